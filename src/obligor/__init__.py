@@ -1,0 +1,63 @@
+"""Credit scorecards from raw loan files, with the evidence that they work."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from obligor.errors import ObligorError
+from obligor.version import __version__
+
+if TYPE_CHECKING:
+    from obligor import metrics, simulate
+    from obligor.binning.result import Bins
+    from obligor.card.file import load
+    from obligor.card.model import Card
+    from obligor.data.typed import read
+    from obligor.fitting.fit import fit, fit_bins
+    from obligor.workflows.build import build
+    from obligor.workflows.demo import demo
+    from obligor.workflows.init import init
+    from obligor.workflows.score import score
+
+__all__ = [
+    "Bins",
+    "Card",
+    "ObligorError",
+    "__version__",
+    "build",
+    "demo",
+    "fit",
+    "fit_bins",
+    "init",
+    "load",
+    "metrics",
+    "read",
+    "score",
+    "simulate",
+]
+
+# Names load on first use, so that scoring never pays for fitting or charts.
+_PACKAGES = {"metrics", "simulate"}
+_HOMES = {
+    "Bins": "binning.result",
+    "Card": "card.model",
+    "build": "workflows.build",
+    "demo": "workflows.demo",
+    "fit": "fitting.fit",
+    "fit_bins": "fitting.fit",
+    "init": "workflows.init",
+    "load": "card.file",
+    "read": "data.typed",
+    "score": "workflows.score",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"obligor.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"obligor.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'obligor' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

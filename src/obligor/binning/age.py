@@ -1,0 +1,57 @@
+"""The age-62 rule: every age from 62 up gets at least the best points of any younger age.
+
+After US Regulation B, 12 CFR 1002.6(b)(2).
+"""
+
+from dataclasses import dataclass
+
+from obligor.binning.binned import Binned
+from obligor.binning.number_tally import NumberTally
+from obligor.card.rules import InRange
+from obligor.data import vocabulary
+from obligor.study.settings import Shape
+
+ELDERLY = 62
+# The middle of any book of adults lies in this range, if the column is in years.
+_USUAL_AGES = (16, 100)
+
+
+@dataclass(frozen=True)
+class AgeRule:
+    """How a column measures age."""
+
+    in_years: bool
+    rises_with_age: bool
+
+    @classmethod
+    def of(cls, name: str, tally: NumberTally) -> "AgeRule":
+        """From the column's name and middle value: years, months, days before now or birth year."""
+        loans = tally.counts[:, :2].sum(axis=1).cumsum()
+        # Manual cuts leave only the extreme values to judge by.
+        values = sorted(tally.extremes) or [float(ELDERLY)]
+        middle = values[len(values) // 2]
+        if tally.digits and len(loans):
+            middle = tally.lows[loans.searchsorted(loans[-1] / 2)]
+        birth_year = vocabulary.counts_from_birth(name) and 1900 < middle < 2100
+        birth_date = 19_000_000 < middle < 21_000_000
+        rises = middle >= 0 and not birth_year and not birth_date
+        return cls(_USUAL_AGES[0] <= middle <= _USUAL_AGES[1] + 20 * (not tally.digits), rises)
+
+    @property
+    def safe_shape(self) -> Shape:
+        return "descending" if self.rises_with_age else "ascending"
+
+    def holds(self, binned: Binned) -> bool:
+        """In another unit than years, points must not fall with age anywhere."""
+        intervals = [
+            (test, binned.woe[rule.bin])
+            for rule in binned.rules
+            for test in rule.when
+            if isinstance(test, InRange)
+        ]
+        if not self.in_years:
+            woe = [each for _, each in intervals]
+            return woe == sorted(woe, reverse=not self.rises_with_age)
+        younger = [woe for test, woe in intervals if test.low is None or test.low < ELDERLY]
+        older = [woe for test, woe in intervals if test.high is None or test.high > ELDERLY]
+        return bool(min(older) >= max(younger))

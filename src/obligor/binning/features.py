@@ -1,0 +1,61 @@
+"""Tally and bin any number of features in one pass over the rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from obligor.binning.age import AgeRule
+from obligor.binning.binned import Binned, Job
+from obligor.binning.categories import bin_categories, grouped_keys, least_loans_to_name
+from obligor.binning.category_tally import (
+    MAX_SPELLINGS,
+    CategoryTally,
+    tally_categories,
+    tally_common_categories,
+)
+from obligor.binning.number_tally import NumberTally, tally_numbers
+from obligor.binning.numbers import bin_numbers
+from obligor.data.column_type import ColumnType, as_floats
+from obligor.data.loans import Outcomes
+from obligor.engine import Batch, ByKey, Rows, parallel
+
+Tally: TypeAlias = NumberTally | CategoryTally
+
+
+def tally_features(
+    rows: Rows, jobs: Sequence[Job], types: Mapping[str, ColumnType]
+) -> dict[str, Tally]:
+    """Each feature's tally over all the rows."""
+
+    def summarise(batch: Batch) -> ByKey[str, Tally]:
+        outcomes = Outcomes.of(batch)
+
+        def tally(job: Job) -> Tally:
+            column, settings = batch[job.name], job.settings
+            if types[job.name].kind == "number":
+                codes = settings.special or ()
+                return tally_numbers(as_floats(column), outcomes, codes, settings.cuts)
+            return tally_categories(column, outcomes, types[job.name])
+
+        names = [job.name for job in jobs]
+        return ByKey(zip(names, parallel(tally, jobs, len(batch)), strict=True))
+
+    return rows.fold(summarise)
+
+
+def bin_feature(job: Job, tally: Tally, rows: Rows, type_: ColumnType, is_age: bool) -> Binned:
+    """One feature's bins. The rows are read again only for text with very many values."""
+    age_rule = is_age and job.settings.age_rule
+    if isinstance(tally, NumberTally):
+        return bin_numbers(job, tally, AgeRule.of(job.name, tally) if age_rule else None)
+    if age_rule:
+        raise job.refusal(
+            "it looks like the applicant's age, and the age-62 rule needs that as a number. "
+            f"Give the age in years, or set age_rule = false in [bins.{job.name}]."
+        )
+    if tally.overflowed:
+        loans = job.totals.loans
+        least = max(least_loans_to_name(job.settings, loans), 2 * loans / MAX_SPELLINGS)
+        groups = grouped_keys(job.settings, type_.case_sensitive)
+        wanted = frozenset(key for group in groups for key in group)
+        tally = tally_common_categories(rows, job.name, type_, least, wanted)
+    return bin_categories(job, tally)

@@ -1,0 +1,1 @@
+"""The card as a value: its rules, its file, and scoring."""

@@ -1,0 +1,100 @@
+"""A card as tables from cells to points.
+
+Whole and exact points travel in one integer, the whole ones in its high bits and the rest, in
+billionths of a point, in its low bits. One addition per characteristic then gives both scores,
+and the sum is exact: it is the same for one applicant as for a batch.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from obligor.arrays import Ints
+from obligor.card.coding import Coder
+from obligor.card.parts import PLACES, Characteristic, Points
+from obligor.data.column_type import ColumnType
+
+if TYPE_CHECKING:
+    from obligor.card.model import Card
+
+_LOW_BITS = 42
+MAX_TOTAL_POINTS = 2_000_000
+MAX_CHARACTERISTICS = 4_000
+DERIVED_TYPE = ColumnType(kind="number")
+
+
+def _packed(points: Points) -> int:
+    return (points.points << _LOW_BITS) + round((points.exact - points.points) * 10.0**PLACES)
+
+
+def flag_text(name: str, flag: str) -> str:
+    """One flag, as it appears in the `flags` column."""
+    return f"{name}: {flag}"
+
+
+@dataclass(frozen=True)
+class Term:
+    """One characteristic's part in the sum."""
+
+    characteristic: Characteristic
+    coder: Coder
+    packed: Ints
+    """Points by cell."""
+    flags: dict[int, str]
+    """The flag of each cell that has one."""
+    refused: frozenset[int]
+
+    @classmethod
+    def of(cls, characteristic: Characteristic, types: dict[str, ColumnType]) -> "Term":
+        name, bins = characteristic.name, characteristic.bins
+        try:
+            coder = Coder(characteristic.rules, types)
+        except ValueError as error:
+            raise ValueError(f"characteristic {name!r}: {error}") from None
+        by_cell = [bins[index] for index in coder.bins.tolist()]
+        flags = {
+            cell: flag_text(name, each.flag or "no_evidence")
+            for cell, each in enumerate(by_cell)
+            if each.flag or each.refuse
+        }
+        packed = np.array([_packed(each) for each in bins], dtype=np.int64)[coder.bins]
+        refused = frozenset(cell for cell in flags if by_cell[cell].refuse)
+        return cls(characteristic, coder, packed, flags, refused)
+
+    def refusal(self, cell: int) -> str:
+        """Why an applicant in this cell is not scored."""
+        label = self.characteristic.labels[self.coder.bins[cell]]
+        return (
+            f"no training loan fell in the bin {label!r} of {self.characteristic.name!r}, and "
+            'this card refuses such rows (scale.no_evidence = "error")'
+        )
+
+
+class Compiled:
+    """What scoring needs of a card."""
+
+    def __init__(self, card: "Card") -> None:
+        reach = sum(max(abs(b.points) for b in each.bins) for each in card.characteristics)
+        if reach + abs(card.base.points) > MAX_TOTAL_POINTS:
+            raise ValueError(f"scores may reach at most {MAX_TOTAL_POINTS:,} points")
+        if len(card.characteristics) > MAX_CHARACTERISTICS:
+            raise ValueError(f"a card may have at most {MAX_CHARACTERISTICS:,} characteristics")
+        self.inputs: dict[str, ColumnType] = {each.name: each for each in card.inputs}
+        self.derived = card.derived
+        self.scale = card.scale
+        self.base = _packed(card.base)
+        types = self.inputs | {each.name: DERIVED_TYPE for each in card.derived}
+        self.terms = [Term.of(each, types) for each in card.characteristics]
+
+    def results(self, total: Any) -> tuple[Any, Any, Any]:
+        """Score, exact score and PD from packed totals: one integer, or an array of them."""
+        whole = (total + (1 << _LOW_BITS - 1)) >> _LOW_BITS
+        exact = (whole * 10**PLACES + (total - (whole << _LOW_BITS))) / 10**PLACES
+        if self.scale is None:
+            return whole, exact, None
+        pd = self.scale.pd(exact)
+        if self.scale.range:
+            low, high = self.scale.range
+            whole, exact = (np.minimum(np.maximum(each, low), high) for each in (whole, exact))
+        return whole, exact, pd

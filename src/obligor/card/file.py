@@ -1,0 +1,52 @@
+"""Load a card file, and refuse one that is damaged or from a newer release."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from obligor.card.model import FORMAT, FORMAT_VERSION, Card
+from obligor.errors import ObligorError, quoted
+from obligor.files import decode, read_bytes
+
+CardSource: TypeAlias = Card | str | os.PathLike[str]
+
+
+def load(path: str | os.PathLike[str]) -> Card:
+    """The card in a file that `Card.save` or `obligor build` wrote, or in a run folder."""
+    path = Path(path).expanduser()
+    if (path / "card.json").is_file():
+        path /= "card.json"
+    text = decode(read_bytes(path), path.name)
+    try:
+        values = json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ObligorError(f"{path.name} is damaged, or is not a card file: {error}.") from None
+    if not isinstance(values, dict) or values.get("format") != FORMAT:
+        raise ObligorError(f'{path.name} is not a card file: it lacks "format": "{FORMAT}".')
+    version = values.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ObligorError(
+            f"{path.name} has card format version {version}, from a newer Obligor. This one "
+            f"reads up to version {FORMAT_VERSION}; upgrade it."
+        )
+    return Card.checked({"format_version": None, **values}, where=f"{path.name} is damaged")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise ValueError(f"the key {quoted(key)} is repeated")
+        values[key] = value
+    return values
+
+
+def as_card(card: CardSource) -> Card:
+    """A card, given one or its path."""
+    return card if isinstance(card, Card) else load(card)
+
+
+def card_schema() -> str:
+    """The JSON Schema of the card file."""
+    return json.dumps(Card.model_json_schema(), indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,134 @@
+"""The card: one immutable value that every score, table and export is read from."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import polars as pl
+from pydantic import Field, model_validator
+
+from obligor.card.compiled import Compiled
+from obligor.card.one import OneScorer, Scored
+from obligor.card.parts import (
+    Baseline,
+    Characteristic,
+    Derived,
+    Estimate,
+    Fate,
+    Input,
+    Outcome,
+    Points,
+)
+from obligor.card.scale import Scale
+from obligor.card.scoring import OnInvalid, score_table
+from obligor.card.table import card_table, coefficient_table, selection_table
+from obligor.data.frames import like
+from obligor.data.names import ROW
+from obligor.data.table import Source, open_table
+from obligor.engine import collect
+from obligor.errors import counted
+from obligor.files import write_text
+from obligor.study.formula import columns_in
+from obligor.study.settings import Reading
+from obligor.study.values import Value
+
+FORMAT = "obligor-card"
+FORMAT_VERSION = 1
+
+
+class Card(Value):
+    """A points scorecard. Only its inputs, rules and points are required."""
+
+    format: Literal["obligor-card"] = "obligor-card"
+    format_version: Literal[1] = 1
+    inputs: tuple[Input, ...]
+    derived: tuple[Derived, ...] = ()
+    characteristics: tuple[Characteristic, ...] = Field(min_length=1)
+    base: Points = Points(points=0)
+    """Points that every applicant starts from."""
+    scale: Scale | None = None
+    """Without a scale there is no PD."""
+    intercept: Estimate | None = None
+    outcome: Outcome | None = None
+    id: str | None = None
+    """The column that named each loan. A file of scores repeats it."""
+    baseline: Baseline | None = None
+    columns: tuple[Fate, ...] = ()
+    """Every column of the training data, and why it is on the card or not."""
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        features = [each.name for each in self.inputs] + [each.name for each in self.derived]
+        for names in (features, [each.name for each in self.characteristics]):
+            if repeated := [name for name, times in Counter(names).items() if times > 1]:
+                raise ValueError(f"the name {repeated[0]!r} is used twice")
+        kinds = {each.name: each.kind for each in self.inputs}
+        for feature in self.derived:
+            for name, as_date in columns_in(feature.expression):
+                if kinds.get(name) != (wanted := "date" if as_date else "number"):
+                    raise ValueError(f"{feature.name!r} needs {name!r} to be a {wanted} input")
+            kinds[feature.name] = "number"
+        _ = self.compiled  # compiling proves that every value falls in a bin
+        return self
+
+    @cached_property
+    def compiled(self) -> Compiled:
+        """The rules and points as tables, which all scoring reads."""
+        return Compiled(self)
+
+    @cached_property
+    def _one_scorer(self) -> OneScorer:
+        return OneScorer(self.compiled)
+
+    def table(self) -> pl.DataFrame:
+        """The card as printed: the base, then a row per bin with its counts, WOE and points."""
+        return card_table(self)
+
+    def coefficients(self) -> pl.DataFrame:
+        """The regression of the log-odds of being good on WOE, with errors, z and p."""
+        return coefficient_table(self)
+
+    def selection(self) -> pl.DataFrame:
+        """A row per column of the training data: where it left and why, with its figures."""
+        return selection_table(self.columns)
+
+    def score(
+        self,
+        data: Source,
+        *,
+        on_invalid: OnInvalid = "error",
+        read: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """`score`, `score_exact`, `pd` and `flags` for each row, in order.
+
+        The result is a Polars table, or for a pandas table a pandas one with the same index.
+        With `on_invalid="flag"`, a row that cannot be read is flagged and left unscored.
+        `read` takes the settings of a study's `[read]` section.
+        """
+        reading = Reading.checked(read or {}, where="read")
+        scored = score_table(self.compiled, open_table(data, reading), reading, on_invalid)
+        return like(collect(scored.rows).drop(ROW), data)
+
+    def score_one(self, applicant: Mapping[str, Any]) -> Scored:
+        """One applicant's result, equal to that row's in a batch. Give None for a blank."""
+        return self._one_scorer.score(applicant)
+
+    def to_json(self) -> str:
+        """The text of the card file."""
+        return self.model_dump_json(indent=1, exclude_none=True) + "\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the card as JSON. The file appears whole or not at all."""
+        write_text(path, self.to_json())
+
+    def __getstate__(self) -> dict[Any, Any]:
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return {**super().__getstate__(), "__dict__": fields}  # without the compiled caches
+
+    def __repr__(self) -> str:
+        bins = sum(len(each.bins) for each in self.characteristics)
+        return f"<Card: {counted(len(self.characteristics), 'characteristic')}, {bins} bins>"
+
+    __str__ = __repr__

@@ -1,0 +1,151 @@
+"""The parts that a card is made of."""
+
+from typing import Literal, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from obligor.card.rules import Rule, bin_labels, inputs_of
+from obligor.data.column_type import ColumnType
+from obligor.study.formula import Expression
+from obligor.study.values import Value
+
+Flag: TypeAlias = Literal["other", "no_evidence"]
+PLACES = 9
+"""Decimal places of exact points. Within them, sums are exact and so free of order."""
+
+
+class Input(ColumnType):
+    """A column that scoring needs."""
+
+    name: str
+
+
+class Derived(Value):
+    """A number computed from inputs and earlier derived features."""
+
+    name: str
+    expression: Expression
+
+
+class Evidence(Value):
+    """What the training rows showed in one bin."""
+
+    count: int = Field(ge=0)
+    """Loans."""
+    bads: int = Field(ge=0)
+    share: float = Field(ge=0, le=1)
+    """The bin's share of all loans, weighted."""
+    bad_rate: float | None = Field(None, ge=0, le=1)
+    """Weighted. Null if no loan fell in the bin."""
+    woe: float
+    """The weight of evidence that the model uses."""
+    iv: float
+
+
+class Points(Value):
+    """Points as printed, and before rounding."""
+
+    points: int
+    points_exact: float | None = None
+
+    @model_validator(mode="after")
+    def _whole_is_the_rounded_exact(self) -> Self:
+        if abs(self.exact - self.points) > 0.5:
+            raise ValueError(f"points {self.points} and points_exact {self.exact} disagree")
+        return self
+
+    @property
+    def exact(self) -> float:
+        return self.points if self.points_exact is None else self.points_exact
+
+
+class Bin(Points):
+    """One row of the card."""
+
+    flag: Flag | None = None
+    """The flag that an applicant in this bin gets."""
+    refuse: bool = False
+    """An applicant in this bin is not scored."""
+    evidence: Evidence | None = None
+
+
+class Estimate(Value):
+    """A coefficient of the log-odds of being good, with its Wald test."""
+
+    value: float
+    error: float = Field(ge=0)
+    z: float
+    p: float = Field(ge=0, le=1)
+
+
+class Characteristic(Value):
+    """Rules over one or more inputs, and the bins that they lead to."""
+
+    name: str
+    rules: tuple[Rule, ...] = Field(min_length=1)
+    bins: tuple[Bin, ...] = Field(min_length=1)
+    coefficient: Estimate | None = None
+
+    @model_validator(mode="after")
+    def _rules_and_bins_match(self) -> Self:
+        if {rule.bin for rule in self.rules} != set(range(len(self.bins))):
+            raise ValueError(f"the rules of {self.name!r} do not lead to exactly its bins")
+        return self
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return inputs_of(self.rules)
+
+    @property
+    def labels(self) -> list[str]:
+        return bin_labels(self.rules)
+
+
+class Outcome(Value):
+    """What the card predicts."""
+
+    column: str
+    bad: tuple[str, ...]
+    good: tuple[str, ...]
+    left_out: dict[str, int] = {}
+    """Rows given to `fit` that it could not use, by reason."""
+
+
+class Fate(Value):
+    """What became of one column of the training data, and why."""
+
+    column: str
+    status: Literal["on the card", "dropped", "held out"]
+    step: str
+    """Where it left."""
+    reason: str
+    blank_share: float | None = None
+    distinct: int | None = None
+    """Null where there were too many to count."""
+    iv: float | None = None
+    iv_noise: float | None = None
+    """The IV that it needed to stand out from noise."""
+    gini: float | None = None
+    cramers_v: float | None = None
+    vif: float | None = None
+    first_coefficient: float | None = None
+    """Its coefficient before stepwise selection."""
+    first_p: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Baseline(Value):
+    """How the training loans scored: the reference for monitoring."""
+
+    loans: int = Field(ge=0)
+    scores: tuple[int, ...]
+    """Each whole score that occurred, ascending."""
+    goods: tuple[float, ...]
+    """Good loans at each score, with weights scaled to average 1."""
+    bads: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _one_count_per_score(self) -> Self:
+        if not len(self.scores) == len(self.goods) == len(self.bads):
+            raise ValueError("scores, goods and bads must have the same length")
+        return self

@@ -1,0 +1,112 @@
+"""Ordered rules that put an applicant in a bin. The first rule whose tests all hold wins."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from obligor.data.text import cell_text
+from obligor.study.values import Value
+
+BinKind: TypeAlias = Literal["interval", "categories", "special", "missing", "other"]
+_KINDS: dict[str, BinKind] = {
+    "range": "interval",
+    "categories": "categories",
+    "code": "special",
+    "missing": "missing",
+}
+
+
+class IsMissing(Value):
+    """The input is null, NaN or blank."""
+
+    test: Literal["missing"] = "missing"
+    input: str
+
+    def text(self) -> str:
+        return "missing"
+
+
+class IsCode(Value):
+    """The input equals a special code."""
+
+    test: Literal["code"] = "code"
+    input: str
+    value: float
+
+    def text(self) -> str:
+        return f"code {cell_text(self.value)}"
+
+
+class InRange(Value):
+    """low <= input < high. An end that is null is open, and takes in infinity."""
+
+    test: Literal["range"] = "range"
+    input: str
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError(f"the range {self.text()} is empty")
+        return self
+
+    def text(self) -> str:
+        low = "-inf" if self.low is None else cell_text(self.low)
+        return f"[{low}, {'inf' if self.high is None else cell_text(self.high)})"
+
+
+class InCategories(Value):
+    """The input, trimmed and unless its type says otherwise in any case, is one of these."""
+
+    test: Literal["categories"] = "categories"
+    input: str
+    values: tuple[str, ...] = Field(min_length=1)
+
+    def text(self) -> str:
+        # Quotes tell a category called Other from the bin of that name.
+        return ", ".join(
+            f'"{value}"' if "," in value or value.lower() in ("other", "missing") else value
+            for value in self.values
+        )
+
+
+Test: TypeAlias = Annotated[
+    IsMissing | IsCode | InRange | InCategories, Field(discriminator="test")
+]
+
+
+class Rule(Value):
+    """Tests that must all hold, and the bin they lead to. With no tests it always holds."""
+
+    when: tuple[Test, ...]
+    bin: int = Field(ge=0)
+
+    @property
+    def kind(self) -> BinKind:
+        return _KINDS[self.when[0].test] if self.when else "other"
+
+    def text(self) -> str:
+        if len(self.when) > 1:
+            return " and ".join(f"{test.input} {test.text()}" for test in self.when)
+        return self.when[0].text() if self.when else "other"
+
+
+def inputs_of(rules: Sequence[Rule]) -> tuple[str, ...]:
+    """The inputs that the rules test, in order of first use."""
+    return tuple(dict.fromkeys(test.input for rule in rules for test in rule.when))
+
+
+def rules_by_bin(rules: Sequence[Rule]) -> list[list[Rule]]:
+    """Each bin's rules, with its interval or categories before whatever joined it."""
+    order = list(_KINDS.values())
+    found: list[list[Rule]] = [[] for _ in range(1 + max(rule.bin for rule in rules))]
+    for rule in sorted(rules, key=lambda each: order.index(each.kind) if each.when else -1):
+        found[rule.bin].append(rule)
+    return found
+
+
+def bin_labels(rules: Sequence[Rule]) -> list[str]:
+    """Each bin's label. It is made from the rules, so it cannot disagree with them."""
+    return [" or ".join(rule.text() for rule in own) for own in rules_by_bin(rules)]

@@ -1,0 +1,166 @@
+"""Score batches of rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from obligor.arrays import Ints, Mask
+from obligor.card.coding import Values
+from obligor.card.compiled import Compiled, Term, flag_text
+from obligor.card.derived import evaluate
+from obligor.card.inputs import Binding, bind_inputs, input_values
+from obligor.data.names import ROW
+from obligor.data.table import Table, cell_place, row_place
+from obligor.engine import Batch, Rows, parallel, row_chunks
+from obligor.errors import ObligorError, quoted
+from obligor.study.formula import columns_in
+from obligor.study.settings import Reading
+
+OnInvalid: TypeAlias = Literal["error", "flag"]
+FLAG_SEPARATOR = "; "
+RESULTS = ("score", "score_exact", "pd", "flags")
+_CHUNK_ROWS = 2**16
+_ADVICE = 'To score the other rows and flag this one, use --on-invalid flag (on_invalid="flag").'
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """The row number, any kept columns and the results, with notes on how the rows were read."""
+
+    rows: Rows
+    notes: tuple[str, ...]
+
+
+def score_table(
+    card: Compiled, table: Table, reading: Reading, on_invalid: OnInvalid, keep: Sequence[str] = ()
+) -> ScoredRows:
+    """Score every row of a table."""
+    if on_invalid not in ("error", "flag"):
+        raise ObligorError(f'on_invalid must be "error" or "flag" (got {quoted(on_invalid)}).')
+    bindings, notes = bind_inputs(card.inputs, table, reading)
+
+    def score(batch: Batch) -> Batch:
+        cells, invalid = code_batch(card, batch, bindings)
+        if on_invalid == "error":
+            _refuse_unscorable(card, batch, bindings, cells, invalid, table.name)
+        results = score_cells(card, cells, invalid)
+        return pl.DataFrame([batch[name] for name in (ROW, *keep)] + results.get_columns())
+
+    return ScoredRows(table.rows.map(score), (*table.notes, *notes))
+
+
+def code_batch(
+    card: Compiled, batch: Batch, bindings: dict[str, Binding] | None = None
+) -> tuple[list[Ints], dict[str, Mask]]:
+    """Each row's cell in each characteristic, and the rows where an input cannot be read.
+
+    Without bindings, the batch has the card's own column names and types.
+    """
+    bound = bindings or {name: Binding(name, type_) for name, type_ in card.inputs.items()}
+    invalid: dict[str, Mask] = {}
+
+    def read(name: str) -> Values:
+        values, faults = input_values(batch[bound[name].column], bound[name].type)
+        if faults is not None:
+            invalid[name] = faults
+        return values
+
+    computed: dict[str, Values] = {}
+    for feature in card.derived:
+        for name, _ in columns_in(feature.expression):
+            if name not in computed:
+                computed[name] = read(name)
+        computed[feature.name] = evaluate(feature.expression, computed)
+
+    def code(term: Term) -> Ints:
+        names = term.coder.axes
+        return term.coder.cells({n: computed[n] if n in computed else read(n) for n in names})
+
+    cells = parallel(code, card.terms, len(batch))
+    return cells, {name: invalid[name] for name in bound if name in invalid}
+
+
+def total_points(card: Compiled, cells: Sequence[Ints]) -> Ints:
+    """Each row's packed sum of points."""
+    total = np.full(len(cells[0]), card.base, dtype=np.int64)
+
+    def add(rows: slice) -> None:
+        part = total[rows]
+        for term, own in zip(card.terms, cells, strict=True):
+            part += term.packed.take(own[rows], mode="clip")
+
+    parallel(add, row_chunks(len(total), _CHUNK_ROWS), _CHUNK_ROWS)
+    return total
+
+
+def score_cells(card: Compiled, cells: Sequence[Ints], invalid: dict[str, Mask]) -> pl.DataFrame:
+    """The result columns for coded rows."""
+    score, exact, pd = card.results(total_points(card, cells))
+    rows = len(score)
+    unreadable = _any(invalid.values(), rows)
+    refused = (_in_cells(own, t.refused) for t, own in zip(card.terms, cells, strict=True))
+    unscored = _any([unreadable, *(mask for mask in refused if mask is not None)], rows)
+    results = [
+        pl.Series("score", score, pl.Int64),
+        pl.Series("score_exact", exact, pl.Float64),
+        pl.Series("pd", [None] * rows if pd is None else pd, pl.Float64),
+    ]
+    if unscored.any():
+        results = [column.set(pl.Series(unscored), None) for column in results]
+
+    raised = [(flag_text(name, "invalid"), mask) for name, mask in invalid.items()]
+    for term, own in zip(card.terms, cells, strict=True):
+        for text in dict.fromkeys(term.flags.values()):
+            mask = _in_cells(own, [cell for cell, flag in term.flags.items() if flag == text])
+            if mask is not None:
+                raised.append((text, mask & ~unreadable if invalid else mask))
+    return pl.DataFrame([*results, _flag_column(raised, rows)])
+
+
+def _any(masks: Iterable[Mask], rows: int) -> Mask:
+    found = np.zeros(rows, dtype=bool)
+    for mask in masks:
+        found |= mask
+    return found
+
+
+def _in_cells(cells: Ints, wanted: Iterable[int]) -> Mask | None:
+    """Which rows are in one of a few cells, or None if none is."""
+    masks = [mask for cell in wanted if (mask := cells == cell).any()]
+    return _any(masks, len(cells)) if masks else None
+
+
+def _flag_column(raised: list[tuple[str, Mask]], rows: int) -> pl.Series:
+    """Each combination of flags is spelt once, however many rows share it."""
+    texts, combination = [""], np.zeros(rows, dtype=np.uint32)
+    for text, mask in raised:
+        flagged = np.flatnonzero(mask)
+        before, which = np.unique(combination[flagged], return_inverse=True)
+        combination[flagged] = len(texts) + which
+        texts += [texts[old] + FLAG_SEPARATOR * bool(old) + text for old in before.tolist()]
+    return pl.Series("flags", texts, pl.String).gather(combination)
+
+
+def _refuse_unscorable(
+    card: Compiled,
+    batch: Batch,
+    bindings: dict[str, Binding],
+    cells: Sequence[Ints],
+    invalid: dict[str, Mask],
+    table: str,
+) -> None:
+    if invalid:
+        name = min(invalid, key=lambda each: int(invalid[each].argmax()))
+        index, binding = int(invalid[name].argmax()), bindings[name]
+        raise ObligorError(
+            f"{cell_place(table, batch, binding.column, index)}: "
+            f"{quoted(batch[binding.column][index])} {binding.type.fault()}. {_ADVICE}"
+        )
+    for term, own in zip(card.terms, cells, strict=True):
+        if (mask := _in_cells(own, term.refused)) is not None:
+            index = int(mask.argmax())
+            place = f"{table}, {row_place(batch, index)}"
+            raise ObligorError(f"{place}: {term.refusal(int(own[index]))}. {_ADVICE}")

@@ -1,0 +1,52 @@
+"""The `obligor` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from obligor.cli import modelling, scoring
+from obligor.cli.options import with_reading
+from obligor.errors import ObligorError
+from obligor.version import __version__
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Credit scorecards from raw loan files, with the evidence that they work.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables would put applicants' data in a log.
+    pretty_exceptions_enable=False,
+)
+app.command()(modelling.demo)
+app.command()(with_reading(modelling.init))
+app.command()(with_reading(modelling.build))
+app.command()(with_reading(scoring.score))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"obligor {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input gives one message and exit code 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="obligor")
+    except ObligorError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)

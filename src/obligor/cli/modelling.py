@@ -1,0 +1,98 @@
+"""The commands that make a card: demo, init and build."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import obligor
+from obligor.cli import options, terminal
+from obligor.errors import counted
+
+if TYPE_CHECKING:
+    from obligor.validation.results import Build
+
+
+def demo(out: options.OutFolder = Path("obligor-demo"), force: options.Force = False) -> None:
+    """Build a card on a simulated lender's untidy file, offline."""
+    with terminal.progress() as progress:
+        results = obligor.demo(out, force=force, progress=progress)
+    _show_build(results, out)
+
+
+def init(
+    data: options.DataPath,
+    target: options.Target = None,
+    bad: options.Bad = None,
+    good: options.Good = None,
+    date: options.Date = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The study to write.")] = Path(
+        "study.toml"
+    ),
+    force: options.Force = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Profile a loan file and write a commented study, for you to confirm."""
+    with terminal.progress() as progress:
+        progress("Profiling the loans")
+        proposal = obligor.init(
+            data, out, force=force, target=target, bad=bad, good=good, date=date, read=read
+        )
+    found = proposal.candidates
+    held = sum(verdict.step != "role" for verdict in found.held_out.values())
+    candidates = counted(len(proposal.features), "candidate")
+    terminal.say(f"Wrote {out}: {candidates}, and {held} held out with reasons.")
+    if not proposal.coding_is_known:
+        terminal.say("Fill in bad and good: nothing shows which outcomes are bad.", "yellow")
+    terminal.say(f"Check it, then run: obligor build {out} --out run")
+
+
+def build(
+    source: Annotated[Path, typer.Argument(help="A study (.toml), or a loan file with --target.")],
+    out: options.OutFolder,
+    target: options.Target = None,
+    bad: options.Bad = None,
+    good: options.Good = None,
+    date: options.Date = None,
+    id: options.Id = None,
+    weight: options.Weight = None,
+    count: options.Count = None,
+    special: options.Special = None,
+    force: options.Force = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Fit a card, measure it on loans that it has not seen, and write the report."""
+    roles = {"target": target, "date": date, "id": id, "weight": weight, "count": count}
+    with terminal.progress() as progress:
+        results = obligor.build(
+            source,
+            out,
+            force=force,
+            progress=progress,
+            bad=bad,
+            good=good,
+            special=special,
+            read=read,
+            **roles,
+        )
+    _show_build(results, out)
+
+
+def _show_build(results: "Build", out: Path) -> None:
+    from obligor.report.findings import build_findings
+    from obligor.report.formats import fixed, percent, whole
+
+    names = [each.name for each in results.card.characteristics]
+    terminal.say(f"\n{counted(len(names), 'characteristic')}: {', '.join(names)}\n")
+    rows = [
+        [row["stage"], whole(row["loans"]), whole(row["bads"]), percent(row["bad_rate"])]
+        + [fixed(results.metric(metric, row["stage"])) for metric in ("auc", "gini", "ks")]
+        for row in results.tables["stages"].iter_rows(named=True)
+    ]
+    terminal.show_table(["Stage", "Loans", "Bads", "Bad rate", "AUC", "Gini", "KS"], rows)
+    terminal.say()
+    terminal.show_findings(build_findings(results))
+    terminal.show_notes(results.notes)
+    terminal.show_report(out)

@@ -1,0 +1,74 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import typer
+
+CardPath: TypeAlias = Annotated[Path, typer.Argument(help="A card file, or a run folder.")]
+DataPath: TypeAlias = Annotated[
+    Path, typer.Argument(help="A CSV, TSV, Parquet or Excel file. It may be zipped.")
+]
+OutFolder: TypeAlias = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
+Force: TypeAlias = Annotated[
+    bool, typer.Option("--force", metavar="", help="Replace an earlier result.")
+]
+
+
+def column(help_: str) -> Any:
+    """An option that names a column."""
+    return typer.Option(metavar="COL", help=help_)
+
+
+Target: TypeAlias = Annotated[str | None, column("The outcome column.")]
+Date: TypeAlias = Annotated[str | None, column("The date of the lending decision.")]
+Id: TypeAlias = Annotated[str | None, column("The column that names each loan.")]
+Weight: TypeAlias = Annotated[str | None, column("A sampling weight.")]
+Count: TypeAlias = Annotated[str | None, column("How many loans each row stands for.")]
+Bad: TypeAlias = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="An outcome that means bad. Repeatable.")
+]
+Good: TypeAlias = Annotated[
+    list[str] | None, typer.Option(metavar="VALUE", help="An outcome that means good. Repeatable.")
+]
+Special: TypeAlias = Annotated[
+    list[float] | None,
+    typer.Option(metavar="CODE", help="A code such as -999 that gets its own bin. Repeatable."),
+]
+
+
+def _reading(kind: Any, help_: str, *names: str, metavar: str | None = None) -> Any:
+    option = typer.Option(*names, help=help_, metavar=metavar, rich_help_panel="Reading the file")
+    return Annotated[kind | None, option]
+
+
+_READING = {
+    "decimal": _reading(str, 'The decimal mark, "." or ",".', metavar="MARK"),
+    "day_first": _reading(bool, "What 03/04/2020 means.", "--day-first/--month-first", metavar=""),
+    "missing": _reading(list[str], "A value that means blank. Repeatable.", metavar="TEXT"),
+    "separator": _reading(str, "The character between fields.", metavar="CHAR"),
+    "encoding": _reading(str, "An encoding other than UTF-8, UTF-16 or cp1252.", metavar="NAME"),
+    "header_line": _reading(int, "The line with the column names.", metavar="N"),
+    "sheet": _reading(str, "The worksheet of an Excel file.", metavar="NAME"),
+}
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options on reading files. It receives those that are set as `read`."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        read = {key: value for key in _READING if (value := options.pop(key)) is not None}
+        command(**options, read=read)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "read"]
+    added = [
+        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for key, annotation in _READING.items()
+    ]
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in own + added}
+    return run

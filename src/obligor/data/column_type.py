@@ -1,0 +1,135 @@
+"""How one column is read. A card stores this for each of its inputs."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from obligor.arrays import Floats, Mask
+from obligor.data import numbers, text
+from obligor.data.dates import parse_dates
+from obligor.study.settings import Kind, Reading
+from obligor.study.values import Value
+
+BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
+# In a column of percentages, a bare number above this has lost its sign: 53.7 for 53.7%.
+LARGEST_FRACTION = 10.0
+
+
+class ColumnType(Value):
+    """A column's kind, and the conventions that its text follows."""
+
+    kind: Kind
+    decimal: numbers.Mark = "."
+    """The decimal mark."""
+    percent: bool = False
+    """Values were written as percentages, and are held as fractions."""
+    unit: str | None = None
+    """A word that may follow each number, such as `month`."""
+    day_first: bool | None = None
+    """Whether 03/04/2020 is the 3rd of April. Null if the data never had to say."""
+    century_from: int = Reading.model_fields["century_from"].default
+    """The first of the hundred years in which two-digit years fall."""
+    case_sensitive: bool = False
+    """Whether letter case tells categories apart."""
+    missing: tuple[str, ...] = ()
+    """More spellings of a blank, in lower case."""
+
+    @property
+    def blanks(self) -> frozenset[str]:
+        usual = text.BLANKS if self.kind == "text" else text.BLANKS_AMONG_NUMBERS
+        return usual.union(self.missing)
+
+    def with_blanks(self, spellings: Collection[str]) -> "ColumnType":
+        """The same type with more spellings of a blank."""
+        if not spellings:
+            return self
+        missing = {*self.missing, *(each.strip().lower() for each in spellings)}
+        return self.model_copy(update={"missing": tuple(sorted(missing))})
+
+    def fault(self) -> str:
+        """What is wrong with a cell that this type cannot read."""
+        if self.kind == "boolean":
+            return "is not true or false"
+        if self.kind == "date":
+            order = {None: "", True: " with the day first", False: " with the month first"}
+            return f"is not a date{order[self.day_first]}"
+        if self.percent:
+            return "is not a percentage such as 12.5%, or a fraction such as 0.125"
+        return "is not a number" + " with a decimal comma" * (self.decimal == ",")
+
+
+def read_column(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | None]:
+    """The column in its type, and which cells could not be read, if any. Those become null."""
+    if type_.kind == "text":
+        return text.categories(column, type_.blanks).to_series(column.name), None
+    values = _from_typed(column, type_)
+    invalid = None
+    if values is None:
+        # Numbers that were never text are written out with a point.
+        as_written = (
+            type_ if text.is_text(column.dtype) else type_.model_copy(update={"decimal": "."})
+        )
+        values, invalid = _from_text(_as_text(column), as_written)
+    if type_.percent:
+        bare = (values.abs() > LARGEST_FRACTION).fill_null(False) & values.is_not_nan()
+        if bare.any():
+            bare &= ~_as_text(column).cast(pl.String).str.contains("%", literal=True)
+            bare = bare.fill_null(False)
+            values = values.set(bare, None)
+            invalid = bare.to_numpy() if invalid is None else invalid | bare.to_numpy()
+    return values.alias(column.name), invalid if invalid is not None and invalid.any() else None
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return column if text.is_text(column.dtype) else text.categories(column).to_series(column.name)
+
+
+def _from_typed(column: pl.Series, type_: ColumnType) -> pl.Series | None:
+    """The column as it is, or by a plain cast, if it needs no parsing."""
+    dtype = column.dtype
+    if any(blank[-1:].isdigit() for blank in type_.missing):
+        return None  # a declared blank such as -1 or 1900-01-01 is matched as text
+    if type_.kind == "boolean":
+        return column if dtype == pl.Boolean else None
+    if type_.kind == "date":
+        return column.dt.date() if isinstance(dtype, pl.Date | pl.Datetime) else None
+    if isinstance(dtype, pl.Decimal):
+        return column.cast(pl.String).cast(pl.Float64)  # the nearest double, as a file would give
+    if dtype == pl.Boolean or dtype == pl.Null:
+        return column.cast(pl.Float64)
+    return column if dtype.is_numeric() else None
+
+
+def _from_text(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | None]:
+    blanks = type_.blanks
+    if type_.kind == "number" and column.dtype == pl.String and type_.decimal == ".":
+        plain = column.cast(pl.Float64, strict=False)
+        unread = column.filter(plain.is_null()).drop_nulls()
+        if _are_blank(unread.unique(), blanks).all() and not type_.missing:
+            return plain.fill_nan(None), None
+    values, codes = text.distinct(column)
+    cells = numbers.normalised(values)
+    blank = _are_blank(cells, blanks)
+    cells = cells.set(blank, None)
+    if type_.kind == "number":
+        parsed = numbers.parse_numbers(cells, type_.decimal, type_.unit)
+    elif type_.kind == "date":
+        parsed = parse_dates(cells, type_.day_first, type_.century_from)
+    else:
+        lower = cells.str.to_lowercase()
+        parsed = lower.replace_strict(BOOLEANS, default=None, return_dtype=pl.Boolean)
+    invalid = (parsed.is_null() & ~blank).to_numpy()
+    return parsed.gather(codes), invalid[codes] if invalid.any() else None
+
+
+def _are_blank(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
+    return cells.str.to_lowercase().is_in(list(blanks)).fill_null(True)
+
+
+def as_floats(column: pl.Series) -> Floats:
+    """A typed column as doubles, with NaN for blanks. A date is its days since 1970."""
+    return np.asarray(column.to_physical().cast(pl.Float64).to_numpy(), dtype=np.float64)

@@ -1,0 +1,188 @@
+"""Decide each column's type from its survey, or say what is ambiguous."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from obligor.data import vocabulary
+from obligor.data.column_type import ColumnType
+from obligor.data.numbers import Mark
+from obligor.data.survey import FEW, Form, Seen, Survey
+from obligor.errors import listed, quoted
+from obligor.study.settings import Kind, Reading
+
+# This many cells in another convention are no slip of the hand.
+_NO_SLIP = 3
+# Among this many amounts, decimals would not all have exactly three places.
+_MANY_AMOUNTS = 20
+
+
+class AmbiguityError(Exception):
+    """Nothing settles how a column is to be read."""
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What the file as a whole shows, for a column that does not show it itself."""
+
+    decimal: Mark | None
+    day_first: bool | None
+    semicolons: bool
+
+    @classmethod
+    def of(cls, surveys: Iterable[Survey], semicolons: bool) -> "Conventions":
+        shown: set[Form] = set()
+        for survey in surveys:
+            forms = survey.forms
+            if max(forms[Form.NUMBER], forms[Form.DATE]) * 2 > forms[Form.FILLED]:
+                shown |= {
+                    form
+                    for form, count in forms.items()
+                    if count >= min(_NO_SLIP, forms[Form.FILLED] / 4) and count
+                }
+        point, comma = Form.POINT in shown, Form.COMMA in shown
+        day, month = Form.DAY_FIRST in shown, Form.MONTH_FIRST in shown
+        decimal: Mark | None = None if point == comma else "." if point else ","
+        return cls(decimal, None if day == month else day, semicolons)
+
+
+def infer_kind(name: str, survey: Survey) -> Kind:
+    """The kind that most cells have. Reading then refuses the others, unless it is text."""
+    forms = survey.forms
+    filled, numbers = forms[Form.FILLED], forms[Form.NUMBER]
+    if not filled:
+        return "number"
+    if forms[Form.BOOLEAN] == filled:
+        return "boolean"
+    if forms[Form.DATE] * 2 > filled:
+        return "date"
+    decimals = forms[Form.POINT] + forms[Form.COMMA]
+    if not numbers or (forms[Form.PADDED] and not decimals) or len(survey.seen(Seen.UNITS)) > 1:
+        return "text"
+    words = filled - numbers
+    if not words:
+        return "number"
+    # Codes such as 0, 1, 2, 3+ mix a few numbers with words by design.
+    few_numbers = len(survey.seen(Seen.NUMBERS)) <= FEW
+    by_design = few_numbers and (words >= max(5, filled / 100) or bool(survey.seen(Seen.UNITS)))
+    if by_design or vocabulary.is_code(name):
+        return "text"
+    stray_words = not few_numbers and len(survey.seen(Seen.WORDS)) <= 5
+    return "number" if numbers > words or stray_words else "text"
+
+
+def settle(
+    name: str,
+    type_: ColumnType,
+    survey: Survey,
+    file: Conventions,
+    reading: Reading,
+    from_card: bool,
+) -> tuple[ColumnType, str | None]:
+    """The type with its conventions settled, and a note if that took more than the column.
+
+    The order of evidence is: a setting, the column, the file's other columns, the card.
+    """
+    if type_.kind == "number":
+        mark, note = _decimal_mark(name, survey, file, reading, type_.decimal, from_card)
+        marks = {} if from_card else _signs(survey)
+        return type_.model_copy(update={"decimal": mark, **marks}), note
+    if type_.kind == "date":
+        day_first, note = _date_order(survey, file, reading, type_.day_first)
+        if note is None and survey.forms[Form.SHORT_YEAR]:
+            first = type_.century_from
+            note = f"two-digit years were read as {first} to {first + 99} (read.century_from)"
+        return type_.model_copy(update={"day_first": day_first}), note
+    return type_, None
+
+
+def _signs(survey: Survey) -> dict[str, object]:
+    forms, currencies = survey.forms, survey.seen(Seen.CURRENCIES)
+    if forms[Form.PERCENT] and forms[Form.UNMARKED]:
+        raise AmbiguityError(
+            f"{forms[Form.PERCENT]:,} of its values have a percent sign and "
+            f"{forms[Form.UNMARKED]:,} do not, so their scale is unclear. Write them all one way."
+        )
+    if len(currencies) > 1:
+        raise AmbiguityError(f"it mixes currencies, {listed(sorted(currencies))}. Convert to one.")
+    return {
+        "percent": bool(forms[Form.PERCENT]) and not forms[Form.HUGE_PERCENT],
+        "unit": min(survey.seen(Seen.UNITS), default=None),
+    }
+
+
+def _own_evidence(first: int, second: int, open_: int, stored: bool | None) -> bool | None:
+    """Whether the column's cells show the first of two conventions; None if they show neither."""
+    if not first and not second:
+        return None
+    if stored is None:
+        return first >= second
+    same, contrary = (first, second) if stored else (second, first)
+    # A stray cell must not change how the other applicants are read.
+    return stored if same or contrary < min(_NO_SLIP, open_) else not stored
+
+
+def _decimal_mark(
+    name: str, survey: Survey, file: Conventions, reading: Reading, stored: Mark, from_card: bool
+) -> tuple[Mark, str | None]:
+    forms = survey.forms
+    if reading.decimal:
+        return reading.decimal, None
+    open_ = forms[Form.POINT_OR_GROUP] + forms[Form.COMMA_OR_GROUP]
+    own = _own_evidence(
+        forms[Form.POINT], forms[Form.COMMA], open_, stored == "." if from_card else None
+    )
+    if own is not None:
+        return "." if own else ",", None
+    if not open_:
+        return file.decimal or stored, None
+    example = quoted(min(survey.seen(Seen.AMBIGUOUS)))
+    usual = not forms[Form.COMMA_OR_GROUP] and not file.semicolons
+    if file.decimal and not (usual and file.decimal == "."):
+        word = "point" if file.decimal == "." else "comma"
+        return file.decimal, (
+            f"{example} was read with a decimal {word}, as other columns show (read.decimal)"
+        )
+    if from_card and (stored == "," or not file.semicolons):
+        return file.decimal or stored, None
+    if usual:
+        return ".", None
+    many = forms[Form.COMMA_OR_GROUP] >= _MANY_AMOUNTS and not forms[Form.POINT_OR_GROUP]
+    if many and vocabulary.is_money(name) and not file.semicolons:
+        return ".", f"{example} was read as thousands, since it is money (read.decimal)"
+    raise AmbiguityError(
+        f"{example} is ambiguous: its mark may separate thousands or decimals, and nothing in "
+        'the column settles it. Set read.decimal (--decimal) to "." or ",".'
+    )
+
+
+def _date_order(
+    survey: Survey, file: Conventions, reading: Reading, stored: bool | None
+) -> tuple[bool | None, str | None]:
+    forms = survey.forms
+    if reading.day_first is not None:
+        return reading.day_first, None
+    open_ = forms[Form.EITHER_ORDER]
+    own = _own_evidence(forms[Form.DAY_FIRST], forms[Form.MONTH_FIRST], open_, stored)
+    if own is not None or not open_:
+        return stored if own is None else own, None
+    example = quoted(min(survey.seen(Seen.AMBIGUOUS)))
+    day_first, reason = file.day_first, "other columns show"
+    if day_first is None and stored is not None:
+        return stored, None
+    if day_first is None:
+        day_first, reason = _firsts_of_months(survey), "every date is then the 1st of a month"
+    if day_first is None:
+        raise AmbiguityError(
+            f"{example} is ambiguous: the day or the month may come first, and nothing in the "
+            "column settles it. Set read.day_first to true or false (--day-first, --month-first)."
+        )
+    order = "day" if day_first else "month"
+    return day_first, f"{example} was read with the {order} first, as {reason} (read.day_first)"
+
+
+def _firsts_of_months(survey: Survey) -> bool | None:
+    """Monthly data is dated the 1st. The other reading, early January of each year, is not real."""
+    first, second = survey.seen(Seen.FIRST_FIELDS), survey.seen(Seen.SECOND_FIELDS)
+    if len(survey.seen(Seen.YEARS)) < 2 or len(first | second) < 6:
+        return None
+    return True if first == {"1"} else False if second == {"1"} else None

@@ -1,0 +1,197 @@
+"""Loans with known outcomes: the rows that every statistic starts from."""
+
+from collections import Counter
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from obligor.arrays import Floats, Ints, Mask
+from obligor.data import outcome
+from obligor.data.column_type import ColumnType, as_floats
+from obligor.data.names import BAD, COUNT, INTERNAL, WEIGHT
+from obligor.data.table import cell_place
+from obligor.data.typed import TypedTable
+from obligor.engine import Batch, Rows
+from obligor.errors import ObligorError, quoted
+from obligor.study.settings import Recipe
+
+_LEFT_OUT = INTERNAL + "left_out"
+_REASONS = ("no outcome", "indeterminate outcome", "zero weight or count", "no date")
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The outcome, count and weight of each row in a batch.
+
+    Counts of any grouping are an array with a row per group. Its first two columns are good and
+    bad loans, and its last two are good and bad weight. Without weights they are the same two.
+    """
+
+    bad: Mask
+    count: Floats | None
+    weight: Floats | None
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Outcomes":
+        count, weight = (batch[n].to_numpy() if n in batch else None for n in (COUNT, WEIGHT))
+        return cls(batch[BAD].to_numpy(), count, weight)
+
+    @cached_property
+    def bad_rows(self) -> Ints:
+        return np.flatnonzero(self.bad)
+
+    @cached_property
+    def mass(self) -> Floats | None:
+        """Weight times count: how much each row matters."""
+        if self.weight is None or self.count is None:
+            return self.count if self.weight is None else self.weight
+        return self.weight * self.count
+
+    @cached_property
+    def measures(self) -> list[Floats | None]:
+        return [self.count] if self.weight is None else [self.count, self.mass]
+
+    def counts(self, group: Ints, groups: int) -> Floats:
+        """Good and bad loans, then weight, in each group."""
+        cell = group.astype(np.intp) * 2
+        cell += self.bad
+        pairs = [np.bincount(cell, each, 2 * groups).reshape(groups, 2) for each in self.measures]
+        return np.hstack(pairs, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The size of a set of loans."""
+
+    rows: int
+    goods: float
+    bads: float
+    good_weight: float
+    bad_weight: float
+    good_squares: float
+    bad_squares: float
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Totals":
+        each = Outcomes.of(batch)
+        counts = each.counts(np.zeros(len(batch), dtype=np.uint8), 1)[0]
+        squares = counts[:2]
+        if each.weight is not None and each.mass is not None:
+            squares = np.bincount(each.bad, each.mass * each.weight, 2).astype(np.float64)
+        return cls(len(batch), *counts[:2].tolist(), *counts[-2:].tolist(), *squares.tolist())
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def loans(self) -> float:
+        return self.goods + self.bads
+
+    @property
+    def weight(self) -> float:
+        return self.good_weight + self.bad_weight
+
+    @property
+    def bad_rate(self) -> float:
+        return self.bad_weight / self.weight
+
+    @property
+    def effective_goods(self) -> float:
+        """Kish's effective size: how many equally weighted goods would say as much."""
+        return self.good_weight**2 / self.good_squares
+
+    @property
+    def effective_bads(self) -> float:
+        return self.bad_weight**2 / self.bad_squares
+
+    @property
+    def noise_iv(self) -> float:
+        """The IV that one chance split adds on average. IV over this is about chi-squared."""
+        return 1 / self.effective_goods + 1 / self.effective_bads
+
+
+@dataclass(frozen=True)
+class Loans:
+    """Typed rows that each have an outcome, and an account of those that were left out."""
+
+    name: str
+    rows: Rows
+    types: dict[str, ColumnType]
+    coding: outcome.OutcomeCoding
+    left_out: dict[str, int]
+    notes: tuple[str, ...]
+
+    def where(self, column: str, value: object) -> "Loans":
+        """The loans with one value in a column, such as one stage."""
+        return replace(self, rows=self.rows.map(lambda batch: batch.filter(batch[column] == value)))
+
+
+def label_loans(table: TypedTable, recipe: Recipe, needs_date: bool = False) -> Loans:
+    """Mark each row good or bad, and leave out and count those that are neither."""
+    if not table.rows.fold(len):
+        raise ObligorError(f"{table.name} has column names but no rows.")
+    rows = table.rows.map(lambda batch: _with_weights(batch, recipe, table.name))
+
+    def spellings(batch: Batch) -> Counter[str]:
+        # Rows that stand for no loan still show their value, which needs a meaning too.
+        loans = np.maximum(batch[COUNT].to_numpy(), 1) if COUNT in batch else None
+        return outcome.count_values(batch[recipe.target], loans)
+
+    where = f"{table.name}, column {quoted(recipe.target)}"
+    coding = outcome.decide_coding(rows.fold(spellings), recipe.bad, recipe.good, where)
+
+    def label(batch: Batch) -> Batch:
+        codes = coding.codes(batch[recipe.target])
+        empty = np.zeros(len(batch), dtype=bool)
+        for name in (WEIGHT, COUNT):
+            empty = empty | (batch[name].to_numpy() == 0) if name in batch else empty
+        undated = batch[recipe.date].is_null().to_numpy() if needs_date and recipe.date else False
+        faults = [codes == outcome.BLANK_CODE, codes == outcome.INDETERMINATE_CODE, empty, undated]
+        reason = np.select(faults, np.arange(1, len(faults) + 1, dtype=np.uint8), np.uint8(0))
+        return batch.with_columns(
+            pl.Series(BAD, codes == outcome.BAD_CODE), pl.Series(_LEFT_OUT, reason)
+        )
+
+    rows = rows.map(label)
+    tally = rows.fold(lambda b: np.bincount(b[_LEFT_OUT].to_numpy(), minlength=len(_REASONS) + 1))
+    left_out = {reason: int(n) for reason, n in zip(_REASONS, tally[1:], strict=True) if n}
+    if left_out:
+        rows = rows.map(lambda batch: batch.filter(batch[_LEFT_OUT] == 0))
+    rows = rows.map(lambda batch: batch.drop(_LEFT_OUT))
+    return Loans(table.name, rows, table.types, coding, left_out, table.notes)
+
+
+def _with_weights(batch: Batch, recipe: Recipe, table: str) -> Batch:
+    for setting, column, internal in (
+        ("weight", recipe.weight, WEIGHT),
+        ("count", recipe.count, COUNT),
+    ):
+        if column is None:
+            continue
+        values = as_floats(batch[column])
+        # A row without an outcome is left out, so it may have no weight.
+        values = np.where(np.isnan(values) & batch[recipe.target].is_null().to_numpy(), 0, values)
+        valid = (values == 0) | ((values >= 1e-100) & (values <= 1e100))
+        if setting == "count":
+            valid &= (values == np.floor(values)) & (values <= 1e12)
+        if not valid.all():
+            index = int(valid.argmin())
+            value = "a blank" if np.isnan(values[index]) else quoted(batch[column][index])
+            wanted = "a whole number" if setting == "count" else "a number"
+            raise ObligorError(
+                f"{cell_place(table, batch, column, index)}: {value} cannot be a {setting}. "
+                f"Each must be {wanted}, zero or more."
+            )
+        batch = batch.with_columns(pl.Series(internal, values))
+    return batch
+
+
+def require_both_classes(totals: Totals, what: str) -> None:
+    """Refuse a set of loans that lacks goods or bads."""
+    if not totals.goods or not totals.bads:
+        raise ObligorError(
+            f"{what} has one class only: {totals.goods:,.0f} goods and {totals.bads:,.0f} bads. "
+            "A card needs both."
+        )

@@ -1,0 +1,68 @@
+"""Numbers as people and spreadsheets write them: 10.65%, $1,200.50, (300), 1.234,5, 36 months."""
+
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+Mark: TypeAlias = Literal[".", ","]
+
+CURRENCY = r"[$€£¥₹₩₽₺₦₱]"
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+_UNIT = r" ([A-Za-z]{2,12})"
+
+
+def _pattern(mark: Mark) -> str:
+    point, group = (r"\.", ",") if mark == "." else (",", r"\.")
+    # Groups of two are Indian lakhs and crores.
+    grouped = rf"[1-9][0-9]{{0,2}}(?:(?:[{group} '’][0-9]{{3}})+|(?:,[0-9]{{2}})+,[0-9]{{3}})"
+    digits = rf"(?:(?:[0-9]+|{grouped})(?:{point}[0-9]*)?|{point}[0-9]+){_EXPONENT}"
+    money = rf"(?:[A-Z]{{0,2}}{CURRENCY} *)"
+    amount = rf"(?:{money}?{digits}|{digits} *(?:%|{CURRENCY})|{digits}{_UNIT})"
+    negative = rf"- *{amount}|{money}-{digits}|{amount}-|\({amount}\)|{money}\({digits}\)"
+    return rf"^(?:\+?{amount}|{negative})$"
+
+
+_PATTERNS: dict[Mark, str] = {".": _pattern("."), ",": _pattern(",")}
+
+
+def normalised(cells: pl.Series) -> pl.Series:
+    """Cells with full-width digits, no-break spaces and typographic minus signs made plain."""
+    return (
+        cells.str.normalize("NFKC").str.replace_many(["−", "–"], ["-"]).str.strip_chars(" \t\n\0")
+    )
+
+
+def fits(cells: pl.Series, mark: Mark) -> pl.Series:
+    """Which normalised cells are numbers when `mark` is the decimal mark."""
+    infinite = cells.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
+    return cells.str.contains(_PATTERNS[mark]).fill_null(False) | infinite
+
+
+def units(cells: pl.Series) -> pl.Series:
+    """The word after each number, in the singular."""
+    return cells.str.extract(_UNIT + r"\)?-?$").str.to_lowercase().str.strip_suffix("s")
+
+
+def parse_numbers(cells: pl.Series, mark: Mark, unit: str | None) -> pl.Series:
+    """Normalised cells as numbers, and null where they are none. A percentage is a fraction.
+
+    >>> parse_numbers(pl.Series(["10.65%", "$1,200.50", "(300)", "x"]), ".", None).to_list()
+    [0.1065, 1200.5, -300.0, None]
+    """
+    digits = cells.str.extract(rf"([0-9.,](?:[0-9.,'’ ]*[0-9])?{_EXPONENT})")
+    digits = digits.str.replace_many([" ", "'", "’", "," if mark == "." else "."], [""])
+    frame = pl.DataFrame(
+        {
+            "cell": cells,
+            "digits": digits.str.replace(",", ".", literal=True),
+            "valid": fits(cells, mark) & (units(cells) == (unit or "")).fill_null(True),
+        }
+    )
+    cell, text = pl.col("cell"), pl.col("digits")
+    plain = text.cast(pl.Float64, strict=False)
+    # Moving the point in the text gives the same double as typing the fraction; dividing may not.
+    fraction = (text + "e-2").cast(pl.Float64, strict=False).fill_null(plain / 100)
+    size = pl.when(cell.str.contains("%", literal=True)).then(fraction).otherwise(plain)
+    value = pl.when(cell.str.contains(r"^[^0-9]*[-(]|-$")).then(-size).otherwise(size)
+    infinite = cell.cast(pl.Float64, strict=False)
+    return frame.select(pl.when("valid").then(value.fill_null(infinite))).to_series()

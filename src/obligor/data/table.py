@@ -1,0 +1,95 @@
+"""Open any source of rows as a table of untyped batches."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from obligor.data import limits
+from obligor.data.delimited import read_delimited
+from obligor.data.frames import to_polars
+from obligor.data.names import INTERNAL, LINE, ROW, Names
+from obligor.data.unpack import is_zip, unpack
+from obligor.data.workbook import read_workbook
+from obligor.engine import Batch, MemoryRows, Rows
+from obligor.errors import ObligorError, quoted
+from obligor.files import decode, read_bytes, require_file
+from obligor.study.settings import Reading
+
+Source: TypeAlias = Any
+"""A path, or a pandas, Polars or Arrow table."""
+
+IN_MEMORY = "The table"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as they came, each with its number, and what a message needs to point at one."""
+
+    name: str
+    rows: Rows
+    schema: dict[str, pl.DataType]
+    notes: tuple[str, ...] = ()
+    semicolons: bool = False
+    """Semicolon files often have decimal commas, so 1.234 is ambiguous in them."""
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.schema, self.name)
+
+
+def row_place(batch: Batch, index: int) -> str:
+    """Where a row is: its number among the data, and its line in the file."""
+    line = f" (line {batch[LINE][index]})" if LINE in batch else ""
+    return f"row {batch[ROW][index]}{line}"
+
+
+def cell_place(name: str, batch: Batch, column: str, index: int) -> str:
+    """Where a cell is: the file, the column and the row."""
+    return f"{name}, column {quoted(column)}, {row_place(batch, index)}"
+
+
+def open_table(source: Source, reading: Reading) -> Table:
+    """The rows of a file or of a table in memory."""
+    if isinstance(source, Table):
+        return source
+    notes: list[str] = []
+    separator = None
+    if isinstance(source, str | os.PathLike):
+        name = Path(source).name
+        frame, notes, separator = _read_file(Path(source).expanduser(), reading)
+    else:
+        name, frame = IN_MEMORY, to_polars(source, IN_MEMORY)
+    schema = {key: kind for key, kind in frame.schema.items() if not key.startswith(INTERNAL)}
+    rows = MemoryRows.of(frame.with_row_index(ROW, offset=1), reading.batch_rows)
+    return Table(name, rows, schema, tuple(notes), semicolons=separator == ";")
+
+
+def _read_file(path: Path, reading: Reading) -> tuple[pl.DataFrame, list[str], str | None]:
+    """The kind of file is told from its content, since extensions are often wrong."""
+    require_file(path)
+    name, size = path.name, path.stat().st_size
+    if path.suffix.lower() == ".parquet":
+        return _read_parquet(path, name), [], None
+    limits.check_unpacked(name, size, size)
+    content = unpack(read_bytes(path), name)
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        return _read_parquet(content, name), [], None
+    if is_zip(content):
+        return *read_workbook(content, name, reading), None
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ObligorError(f"{name} is an .xls or password-protected file. Save it as plain .xlsx.")
+    return read_delimited(decode(content, name, reading.encoding), name, reading)
+
+
+def _read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
+    try:
+        limits.check_columns(name, len(pl.scan_parquet(source, glob=False).collect_schema()))
+        frame = pl.read_parquet(source, glob=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise ObligorError(f"{name} is not a readable Parquet file: {reason}.") from None
+    return to_polars(frame, name)

@@ -1,0 +1,45 @@
+"""The back end for a table that fits in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from obligor.engine.rows import Batch, S, collect
+
+
+@dataclass(frozen=True)
+class MemoryRows:
+    """Batches held in memory. A map runs at once and keeps its result for later passes."""
+
+    held: tuple[Batch, ...]
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, batch_rows: int | None = None) -> "MemoryRows":
+        """A table cut into batches, without copying."""
+        return cls(tuple(table.iter_slices(batch_rows or max(table.height, 1))) or (table,))
+
+    def fold(self, summarise: Callable[[Batch], S]) -> S:
+        return reduce(add, map(summarise, self.held))
+
+    def map(self, transform: Callable[[Batch], Batch]) -> "MemoryRows":
+        return MemoryRows(tuple(map(transform, self.held)))
+
+    def group(self, key: str, *, ordered: bool = False) -> "MemoryRows":
+        if len(self.held) == 1 and not ordered:
+            return self
+        table = collect(self).sort(pl.selectors.by_name(key), maintain_order=True)
+        if len(self.held) == 1 or table.is_empty():
+            return MemoryRows((table,))
+        # Each batch starts at the first row of a key, so that no key is split.
+        run = table[key].rle_id().to_numpy()
+        size = max(batch.height for batch in self.held)
+        starts = np.unique(np.searchsorted(run, run[::size])).tolist()
+        return MemoryRows(tuple(table[a:b] for a, b in pairwise([*starts, table.height])))
+
+    def batches(self) -> Iterator[Batch]:
+        return iter(self.held)

@@ -1,0 +1,1 @@
+"""From bins to a card: screen, select, regress and scale."""

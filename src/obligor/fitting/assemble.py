@@ -1,0 +1,110 @@
+"""Put a selected model together as a card, with its baseline and the fate of every column."""
+
+from typing import Any
+
+import numpy as np
+
+from obligor.arrays import Floats
+from obligor.card.model import Card
+from obligor.card.parts import Baseline, Derived, Fate, Input, Outcome
+from obligor.card.scoring import total_points
+from obligor.data.loans import Outcomes
+from obligor.data.names import name_key
+from obligor.engine import Batch, ByKey
+from obligor.errors import ObligorError
+from obligor.fitting.candidates import Candidates
+from obligor.fitting.design import Design
+from obligor.fitting.filters import blank_share
+from obligor.fitting.points import scaled_parts
+from obligor.fitting.prepare import Prepared
+from obligor.fitting.screening import Verdict
+from obligor.fitting.selection import Selected
+from obligor.study.formula import columns_in
+
+_STATUSES = ("on the card", "dropped", "held out")
+_PENALISED = (
+    "Some bins separate goods from bads completely, so the coefficients were shrunk to stay finite."
+)
+
+
+def assemble(prepared: Prepared[Any], candidates: Candidates, selected: Selected) -> Card:
+    """The card of a selected model."""
+    recipe, loans = prepared.recipe, prepared.loans
+    intercept, *slopes = selected.model.estimates()
+    bins = [candidates.bins[name] for name in selected.names]
+    scale, base, characteristics = scaled_parts(bins, intercept, slopes, recipe.scale)
+    derived, inputs = _needed(selected.names, prepared.derived)
+    parts = {
+        "inputs": [Input(name=name, **dict(loans.types[name])) for name in inputs],
+        "derived": derived,
+        "characteristics": characteristics,
+        "base": base,
+        "scale": scale,
+        "intercept": intercept,
+        "outcome": Outcome(column=recipe.target, bad=loans.coding.bad, good=loans.coding.good),
+        "id": recipe.id,
+        "columns": _fates(prepared.columns, candidates, selected),
+    }
+    try:
+        card = Card.checked(parts)
+    except ObligorError as error:
+        raise ObligorError(f"The card cannot be made: {error} Check the scale.") from None
+    return card.model_copy(update={"baseline": _baseline(card, selected.design)})
+
+
+def _needed(names: list[str], derived: tuple[Derived, ...]) -> tuple[list[Derived], list[str]]:
+    """The derived features and raw columns that the characteristics rest on."""
+    needed = dict.fromkeys(names)
+    for feature in reversed(derived):
+        if feature.name in needed:
+            needed |= dict.fromkeys(name for name, _ in columns_in(feature.expression))
+    used = [feature for feature in derived if feature.name in needed]
+    return used, [name for name in needed if all(name != feature.name for feature in used)]
+
+
+def _baseline(card: Card, design: Design) -> Baseline:
+    def summarise(batch: Batch) -> ByKey[int, Floats]:
+        cells = [batch[each.name].to_numpy() for each in card.characteristics]
+        scores = card.compiled.results(total_points(card.compiled, cells))[0]
+        if not len(scores):
+            return ByKey()
+        low = int(scores.min())
+        counts = Outcomes.of(batch).counts(scores - low, int(scores.max()) - low + 1)
+        return ByKey({low + i: counts[i, -2:] for i in np.flatnonzero(counts.any(axis=1)).tolist()})
+
+    by_score = design.rows.fold(summarise)
+    scores = sorted(by_score)
+    totals = design.totals
+    counts = np.array([by_score[score] for score in scores]) * (totals.loans / totals.weight)
+    goods, bads = counts.round(6).T.tolist()
+    return Baseline(loans=round(totals.loans), scores=tuple(scores), goods=goods, bads=bads)
+
+
+def _fates(columns: tuple[str, ...], candidates: Candidates, selected: Selected) -> list[Fate]:
+    fates = []
+    for name in columns:
+        held, dropped = candidates.held_out.get(name), selected.dropped.get(name)
+        verdict = held or dropped or Verdict("", "")
+        figures: dict[str, Any] = {
+            "iv_noise": selected.noise.get(name),
+            "vif": selected.vifs.get(name),
+        }
+        notes: list[str] = []
+        if tally := candidates.tallies.get(name):
+            figures |= {"blank_share": blank_share(tally), "distinct": tally.distinct}
+        if binned := candidates.bins.get(name):
+            figures |= {"iv": binned.iv, "gini": binned.gini, "cramers_v": binned.cramers_v}
+            notes += [] if held else binned.notes
+        if first := selected.first_estimates.get(name):
+            figures |= {"first_coefficient": round(first.value, 4), "first_p": first.p}
+        if warning := candidates.warnings.get(name):
+            notes.append(f"A candidate only because it is listed. {warning}")
+        if selected.model.penalised and name == selected.names[0]:
+            notes.append(_PENALISED)
+        status = "held out" if held else "dropped" if dropped else "on the card"
+        fates.append(
+            Fate(column=name, status=status, notes=tuple(notes), **verdict._asdict(), **figures)
+        )
+    return sorted(
+        fates, key=lambda f: (_STATUSES.index(f.status), -(f.iv or 0), name_key(f.column))
+    )

@@ -1,0 +1,116 @@
+"""The training rows as one small code per characteristic, and the sums that a regression needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from obligor.arrays import Floats
+from obligor.binning.binned import Binned
+from obligor.card.coding import Coder
+from obligor.card.inputs import input_values
+from obligor.data.column_type import ColumnType
+from obligor.data.loans import Outcomes, Totals
+from obligor.data.names import BAD, COUNT, WEIGHT
+from obligor.engine import Batch, Rows, parallel, row_chunks
+
+_CHUNK_ROWS = 2**14
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """The log-likelihood at some coefficients, the first of which is the intercept."""
+
+    value: float
+    gradient: Floats
+    information: Floats
+    """The negative Hessian."""
+    spread: Floats
+    """The variance of the gradient. It is the information, unless there are sampling weights."""
+
+    def __add__(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives(
+            self.value + other.value,
+            self.gradient + other.gradient,
+            self.information + other.information,
+            self.spread + other.spread,
+        )
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each loan's cell in each characteristic, and each cell's WOE."""
+
+    rows: Rows
+    woe: dict[str, Floats]
+    totals: Totals
+
+    @classmethod
+    def of(
+        cls, rows: Rows, bins: Sequence[Binned], types: Mapping[str, ColumnType], totals: Totals
+    ) -> "Design":
+        coders = {each.name: Coder(each.rules, types) for each in bins}
+
+        def code_batch(batch: Batch) -> Batch:
+            def code(name: str) -> pl.Series:
+                coder = coders[name]
+                values = {each: input_values(batch[each], types[each])[0] for each in coder.axes}
+                return pl.Series(name, coder.cells(values))
+
+            outcome = [batch[name].rechunk() for name in (BAD, COUNT, WEIGHT) if name in batch]
+            return pl.DataFrame([*parallel(code, coders, len(batch)), *outcome])
+
+        woe = {each.name: each.woe[coders[each.name].bins] for each in bins}
+        return cls(rows.map(code_batch), woe, totals)
+
+    @property
+    def log_odds(self) -> float:
+        """Of being good, over all the rows."""
+        return float(np.log(self.totals.good_weight / self.totals.bad_weight))
+
+    def derivatives(self, names: Sequence[str], coefficients: Floats) -> Derivatives:
+        """One pass over the rows."""
+        tables = [self.woe[name] for name in names]
+        mean_weight = self.totals.weight / self.totals.loans
+
+        def summarise(batch: Batch) -> Derivatives:
+            cells = [batch[name].to_numpy() for name in names]
+            each = Outcomes.of(batch)
+
+            def of_chunk(rows: slice) -> Derivatives:
+                features = np.empty((len(names) + 1, rows.stop - rows.start))
+                features[0] = 1
+                for table, own, out in zip(tables, cells, features[1:], strict=True):
+                    table.take(own[rows], out=out, mode="clip")
+                count = 1.0 if each.count is None else each.count[rows]
+                weight = None if each.weight is None else each.weight[rows] / mean_weight
+                return _derivatives(features, coefficients, each.bad[rows], count, weight)
+
+            parts = parallel(of_chunk, row_chunks(len(batch), _CHUNK_ROWS), len(batch))
+            return sum(parts[1:], parts[0])
+
+        return self.rows.fold(summarise)
+
+
+def _derivatives(
+    features: Floats,
+    coefficients: Floats,
+    bad: np.ndarray,
+    count: Floats | float,
+    weight: Floats | None,
+) -> Derivatives:
+    sign = 1.0 - 2.0 * bad
+    margin = np.clip(sign * (coefficients @ features), -500, 500)
+    odds_against = np.exp(-margin)
+    miss = odds_against / (1 + odds_against)  # the probability given to the other outcome
+    mass = count if weight is None else count * weight
+    value = -float((mass * np.log1p(odds_against)).sum())
+    gradient = features @ (mass * sign * miss)
+    spread = None
+    if weight is not None:
+        scaled = features * (np.sqrt(count) * weight * miss)
+        spread = scaled @ scaled.T
+    features *= np.sqrt(mass * miss / (1 + odds_against))
+    information = features @ features.T
+    return Derivatives(value, gradient, information, information if spread is None else spread)

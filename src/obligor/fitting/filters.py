@@ -1,0 +1,66 @@
+"""Selection on each candidate alone: blanks, distinct values, IV and Cramér's V."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from obligor.binning.binned import Binned
+from obligor.binning.category_tally import CategoryTally
+from obligor.binning.features import Tally
+from obligor.fitting.screening import Verdict
+from obligor.study.settings import Selection
+
+
+def blank_share(tally: Tally) -> float:
+    """The weighted share of loans with no value."""
+    return round(float(tally.blank[-2:].sum() / tally.all_counts[:, -2:].sum()), 9)
+
+
+def profile_verdict(tally: Tally, limits: Selection) -> Verdict | None:
+    """Too many blanks, or too few or too many distinct values."""
+    blanks, distinct = blank_share(tally), tally.distinct
+    if blanks == 1:
+        return Verdict("blanks", "Every value is blank.")
+    if blanks > limits.max_blank_share:
+        return Verdict("blanks", f"{blanks:.1%} blank, above {limits.max_blank_share:.1%}.")
+    if distinct is not None and (values := distinct + (blanks > 0)) < limits.min_distinct:
+        few = "One value only." if values == 1 else f"{values} values, under {limits.min_distinct}."
+        return Verdict("distinct values", few)
+    most = limits.max_categories
+    if most and isinstance(tally, CategoryTally) and (distinct is None or distinct > most):
+        return Verdict("distinct values", f"More than {most:,} categories.")
+    return None
+
+
+def noise_levels(bins: Mapping[str, Binned], rate: float) -> dict[str, float]:
+    """The IV that each candidate needs to stand out from noise.
+
+    The IV of noise is about chi-squared, with as many degrees of freedom as the binning had. The
+    level is Benjamini and Hochberg's, so many useless columns raise it and many useful ones do not.
+    """
+    if not bins:
+        return {}
+    freedom = np.array([max(each.freedom, 1) for each in bins.values()])
+    unit = next(iter(bins.values())).totals.noise_iv
+    p = np.sort(chdtrc(freedom, np.array([each.iv for each in bins.values()]) / unit))
+    levels = rate * np.arange(1, len(p) + 1) / len(p)
+    level = levels[p <= levels].max(initial=levels[0])
+    return dict(zip(bins, (chdtri(freedom, level) * unit).round(9).tolist(), strict=True))
+
+
+def strength_verdict(binned: Binned, noise: float, limits: Selection) -> Verdict | None:
+    """Too weak, no better than noise, or too strong."""
+    iv = binned.iv
+    if not binned.separates:
+        return Verdict("IV", "No split separates goods from bads.")
+    if iv < noise:
+        return Verdict("IV", f"IV {iv:.4f} is within what noise gives, up to {noise:.4f}.")
+    if iv < limits.min_iv:
+        return Verdict("IV", f"IV {iv:.4f} is under the floor of {limits.min_iv:g}.")
+    if limits.max_iv is not None and iv > limits.max_iv:
+        return Verdict("IV", f"IV {iv:.4f} is above the ceiling of {limits.max_iv:g}.")
+    if limits.min_cramers_v and binned.cramers_v < limits.min_cramers_v:
+        reason = f"Cramér's V {binned.cramers_v:.3f} is under {limits.min_cramers_v:g}."
+        return Verdict("Cramér's V", reason)
+    return None

@@ -1,0 +1,60 @@
+"""Turn log-odds into points."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from obligor.arrays import Floats
+from obligor.binning.binned import Binned
+from obligor.card.parts import PLACES, Bin, Characteristic, Estimate, Points
+from obligor.card.scale import Scale
+from obligor.study.settings import Scaling
+
+
+def choose_scale(settings: Scaling, intercept: float, log_odds: Sequence[Floats]) -> Scale:
+    """The scale as set, or the one that takes the worst and best applicant to the range's ends."""
+    score, pdo = settings.score, settings.pdo
+    if settings.method == "linear" and settings.range:
+        low, high = settings.range
+        worst = intercept + sum(float(each.min()) for each in log_odds)
+        best = intercept + sum(float(each.max()) for each in log_odds)
+        factor = (high - low) / (best - worst)
+        score = round(low + factor * (math.log(settings.odds) - worst), PLACES)
+        pdo = round(factor * math.log(2), PLACES)
+    return Scale(score=score, odds=settings.odds, pdo=pdo, range=settings.range)
+
+
+def _points(exact: float) -> dict[str, Any]:
+    exact = round(exact, PLACES) + 0.0
+    return {"points": round(exact), "points_exact": exact}
+
+
+def scaled_parts(
+    bins: Sequence[Binned], intercept: Estimate, slopes: Sequence[Estimate], settings: Scaling
+) -> tuple[Scale, Points, tuple[Characteristic, ...]]:
+    """The scale, the base points and the characteristics of a regression on WOE."""
+    log_odds = [slope.value * each.woe for each, slope in zip(bins, slopes, strict=True)]
+    scale = choose_scale(settings, intercept.value, log_odds)
+    base = scale.offset + scale.factor * intercept.value
+    spread = base / len(bins) if settings.base == "spread" else 0.0
+    refuse = settings.no_evidence == "error"
+    characteristics = tuple(
+        Characteristic(
+            name=binned.name,
+            rules=binned.rules,
+            coefficient=slope,
+            bins=tuple(
+                Bin(
+                    **_points(spread + scale.factor * value),
+                    flag=flag,
+                    refuse=refuse and not evidence.count,
+                    evidence=evidence,
+                )
+                for value, flag, evidence in zip(
+                    values.tolist(), binned.flags(), binned.evidence(), strict=True
+                )
+            ),
+        )
+        for binned, slope, values in zip(bins, slopes, log_odds, strict=True)
+    )
+    return scale, Points(**_points(0.0 if spread else base)), characteristics

@@ -1,0 +1,106 @@
+"""Goods and bads at each level of risk: the summary that every ranking statistic is read from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from obligor.arrays import Floats, Mask
+from obligor.data.loans import Outcomes
+
+
+@dataclass(frozen=True)
+class RiskCounts:
+    """Weighted counts at each distinct risk, from safest to riskiest."""
+
+    risk: Floats
+    goods: Floats
+    bads: Floats
+    good_squares: Floats
+    """Sums of squared weights, which give standard errors. Without weights, the counts again."""
+    bad_squares: Floats
+
+    @classmethod
+    def of(cls, risk: Floats, outcomes: Outcomes) -> "RiskCounts":
+        """The summary of one batch."""
+        if outcomes.mass is None:
+            return cls._unweighted(risk, outcomes.bad)
+        mass, bad = outcomes.mass, outcomes.bad
+        squares = mass if outcomes.weight is None else mass * outcomes.weight
+        return cls._merged(risk, [mass * ~bad, mass * bad, squares * ~bad, squares * bad])
+
+    @classmethod
+    def of_groups(cls, risk: Floats, goods: Floats, bads: Floats) -> "RiskCounts":
+        """From groups that are already counted, in any order."""
+        return cls._merged(risk, [goods, bads, goods, bads])
+
+    @classmethod
+    def _unweighted(cls, risk: Floats, bad: Mask) -> "RiskCounts":
+        # Two plain sorts are several times faster than one that carries the outcome along.
+        ordered = np.sort(risk)
+        starts = _run_starts(ordered)
+        levels = ordered[starts]
+        bad_levels = levels.searchsorted(np.sort(risk[bad]))
+        bads = np.bincount(bad_levels, minlength=len(levels)).astype(np.float64)
+        goods = np.diff(starts, append=len(ordered)) - bads
+        return cls(levels, goods, bads, goods, bads)
+
+    @classmethod
+    def _merged(cls, risk: Floats, columns: list[Floats]) -> "RiskCounts":
+        order = np.argsort(risk)
+        ordered = np.asarray(risk, dtype=np.float64)[order]
+        starts = _run_starts(ordered)
+        if len(starts) == len(ordered):
+            return cls(ordered, *(each[order] for each in columns))
+        return cls(ordered[starts], *(np.add.reduceat(each[order], starts) for each in columns))
+
+    def __add__(self, other: "RiskCounts") -> "RiskCounts":
+        mine, theirs = (
+            (each.risk, each.goods, each.bads, each.good_squares, each.bad_squares)
+            for each in (self, other)
+        )
+        risk, *columns = map(np.concatenate, zip(mine, theirs, strict=True))
+        return self._merged(risk, columns)
+
+    @cached_property
+    def total_goods(self) -> float:
+        return float(self.goods.sum())
+
+    @cached_property
+    def total_bads(self) -> float:
+        return float(self.bads.sum())
+
+    @property
+    def has_both_classes(self) -> bool:
+        return self.total_goods > 0 and self.total_bads > 0
+
+    @cached_property
+    def goods_up_to(self) -> Floats:
+        """The share of goods at or below each risk."""
+        return np.divide(self.goods.cumsum(), self.total_goods, dtype=np.float64)
+
+    @cached_property
+    def bads_up_to(self) -> Floats:
+        return np.divide(self.bads.cumsum(), self.total_bads, dtype=np.float64)
+
+    @cached_property
+    def auc(self) -> float:
+        """The chance that a bad is ranked riskier than a good, with ties counting half."""
+        ties = float(self.bads @ self.goods) / self.total_goods
+        return (float(self.bads @ self.goods_up_to) - ties / 2) / self.total_bads
+
+    @property
+    def gini(self) -> float:
+        return 2 * self.auc - 1
+
+    @property
+    def ks(self) -> float:
+        """The largest gap between the distributions of goods and bads."""
+        gap = self.goods_up_to - self.bads_up_to
+        return float(max(gap.max(), -gap.min()))
+
+
+def _run_starts(ordered: Floats) -> np.ndarray:
+    new = np.ones(len(ordered), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=new[1:])
+    return np.flatnonzero(new)

@@ -1,0 +1,1 @@
+"""Charts, findings and pages. They format tables and compute no statistics."""

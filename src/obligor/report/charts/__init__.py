@@ -1,0 +1,1 @@
+"""Charts of result tables, for the report and for notebooks."""

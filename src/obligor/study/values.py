@@ -1,0 +1,67 @@
+"""The base of every immutable, validated value: settings and cards."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from obligor.errors import ObligorError, quoted, suggestion
+
+
+class Value(BaseModel):
+    """Frozen, with no unknown keys and no NaN or infinity."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], where: str = "") -> Self:
+        """Validate `values`, and word the first fault for a person."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise ObligorError(f"{where}: " * bool(where) + first_fault(error)) from None
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A changed copy. Unlike Pydantic's, it is validated and shares no cached results."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.checked({**given, **(update or {})})
+
+
+class Settings(Value):
+    """A value that people type, so a misspelt key gets a suggestion."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                advice = suggestion(str(key), cls.model_fields)
+                raise ValueError(f"unknown setting {quoted(key)}. {advice}")
+        return values
+
+
+def first_fault(error: ValidationError) -> str:
+    """One sentence that gives the key, the fault and the value received."""
+    fault = error.errors(include_url=False)[0]
+    # Pydantic also puts the members of a union in the path; they are no keys of the user's.
+    keys = [
+        str(part)
+        for part in fault["loc"]
+        if "[" not in str(part) and part not in ("bool", "int", "float", "str")
+    ]
+    if fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        message = "is required"
+    else:
+        wanted = fault["msg"].removeprefix("Input ").replace("a valid tuple", "a list")
+        wanted = wanted.replace("Tuple", "List")
+        message = f"{wanted[0].lower()}{wanted[1:]} (got {quoted(fault['input'])})"
+    sentence = f"{'.'.join(keys)}: {message}" if keys else message
+    return sentence if sentence.endswith((".", "?")) else sentence + "."

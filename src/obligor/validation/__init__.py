@@ -1,0 +1,1 @@
+"""Evidence that a model works, as tables."""

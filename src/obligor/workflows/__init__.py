@@ -1,0 +1,1 @@
+"""Wire the steps together, and write their results."""

@@ -1,0 +1,38 @@
+"""The whole job on a simulated lender."""
+
+import os
+from dataclasses import replace
+
+from obligor import simulate
+from obligor.simulate.lender import NO_BUREAU_FILE
+from obligor.study.settings import Study
+from obligor.validation.results import Build
+from obligor.workflows.build import build_into
+from obligor.workflows.progress import Progress, silent
+from obligor.workflows.run_folder import run_folder
+
+_STUDY = {
+    "title": "Simulated lender: application scorecard",
+    "target": "status",
+    "bad": "Charged off",
+    "date": "funded_on",
+    "derived": {"loan_to_income": "amount / income"},
+    "bins": {"bureau_score": {"special": NO_BUREAU_FILE}},
+}
+
+
+def demo(
+    out: str | os.PathLike[str] = "obligor-demo",
+    *,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Build:
+    """Write an untidy loan file with planted leaks into `out`, and build a card from it there."""
+    with run_folder(out, "demo", force) as folder:
+        progress("Simulating a lender")
+        folder.write_text("loans.csv", simulate.as_exported(simulate.loans()))
+        study = Study.checked({**_STUDY, "data": folder.path / "loans.csv"})
+        results = build_into(folder, study, study.data, progress)
+    return replace(
+        results, study=results.study.model_copy(update={"data": folder.final / "loans.csv"})
+    )

@@ -1,0 +1,151 @@
+"""A run folder appears whole or not at all, and replaces only what Obligor wrote."""
+
+import hashlib
+import json
+import os
+import platform
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import polars as pl
+
+from obligor.engine import Rows, collect
+from obligor.errors import ObligorError, listed
+from obligor.study.file import relative_path
+from obligor.version import __version__
+from obligor.workflows.spreadsheet import write_csv
+
+FORMAT = "obligor-run"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_LIBRARIES = ("numpy", "polars", "scipy")
+_LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def digest(path: Path) -> str:
+    """A file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_in(folder: Path) -> list[str]:
+    """Every file below a folder, as the manifest names it."""
+    found = (
+        p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LEFT_BY_FILE_BROWSERS
+    )
+    return sorted(path.relative_to(folder).as_posix() for path in found)
+
+
+@dataclass
+class RunFolder:
+    """A draft, beside the folder that it will become."""
+
+    path: Path
+    final: Path
+    record: dict[str, Any] = field(default_factory=dict)
+    """What the manifest says besides digests and versions."""
+    inputs: dict[str, Any] = field(default_factory=dict)
+
+    def add_input(self, role: str, path: Path) -> None:
+        self.inputs[role] = {"path": relative_path(path, self.path), "sha256": digest(path)}
+
+    def write_text(self, name: str, text: str) -> None:
+        (self.path / name).write_text(text, encoding="utf-8", newline="\n")
+
+    def write_rows(self, name: str, rows: Rows) -> None:
+        collect(rows).write_parquet(self.path / name)
+
+    def write_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        (self.path / "tables").mkdir(exist_ok=True)
+        for name, table in tables.items():
+            with (self.path / "tables" / f"{name}.csv").open("wb") as file:
+                write_csv(table, file)
+
+
+@contextmanager
+def run_folder(out: str | os.PathLike[str], command: str, force: bool) -> Iterator[RunFolder]:
+    """A draft to write into. If all goes well it gets a manifest and takes the place of `out`."""
+    final = Path(out).expanduser().resolve()
+    _refuse_to_replace(final, force, str(out))
+    folder = RunFolder(final.with_name(f".{final.name}.{uuid4().hex[:8]}.partial"), final)
+    try:
+        folder.path.mkdir(parents=True)
+        yield folder
+        folder.write_text(MANIFEST, json.dumps(_manifest(folder, command), indent=1) + "\n")
+        _refuse_to_replace(final, force, str(out))
+        _refuse_to_replace_inputs(folder, str(out))
+        _swap(folder.path, final)
+    except OSError as error:
+        raise ObligorError(f"Cannot write {out}: {error.strerror or error}.") from None
+    finally:
+        shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """The manifest, or None if Obligor did not write this folder."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
+
+
+def _manifest(folder: RunFolder, command: str) -> dict[str, Any]:
+    versions = {"obligor": __version__, "python": platform.python_version()}
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": versions | {name: version(name) for name in _LIBRARIES},
+        **folder.record,
+        "inputs": folder.inputs,
+        "outputs": {name: digest(folder.path / name) for name in files_in(folder.path)},
+    }
+
+
+def _refuse_to_replace(final: Path, force: bool, shown: str) -> None:
+    if final.is_file():
+        raise ObligorError(f"{shown} is a file. Give a folder for the run.")
+    if final == Path.cwd() or final in Path.cwd().parents:
+        raise ObligorError(f"{shown} is, or holds, the current folder. Give a new folder.")
+    if not final.exists() or not any(final.iterdir()):
+        return
+    if (manifest := read_manifest(final)) is None:
+        raise ObligorError(
+            f"{shown} holds files that Obligor did not write, so it is never replaced, even with "
+            "--force. Give a new folder."
+        )
+    if not force:
+        raise ObligorError(f"{shown} holds an earlier run. Give a new folder, or use --force.")
+    if added := sorted(set(files_in(final)) - {MANIFEST, *manifest.get("outputs", ())}):
+        raise ObligorError(
+            f"{shown} also holds {listed(added)}, which --force would delete. Move that out, or "
+            "give a new folder."
+        )
+
+
+def _refuse_to_replace_inputs(folder: RunFolder, shown: str) -> None:
+    for each in folder.inputs.values():
+        if (folder.path / each["path"]).resolve().is_relative_to(folder.final):
+            name = Path(each["path"]).name
+            raise ObligorError(f"{shown} holds {name}, which this run reads. Give a new folder.")
+
+
+def _swap(draft: Path, final: Path) -> None:
+    earlier = draft.with_suffix(".earlier")
+    try:
+        if final.exists():
+            final.rename(earlier)
+        draft.rename(final)
+    finally:
+        if earlier.exists() and not final.exists():
+            earlier.rename(final)
+        shutil.rmtree(earlier, ignore_errors=True)
