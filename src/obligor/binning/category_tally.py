@@ -67,7 +67,8 @@ class CategoryTally:
 def tally_categories(column: pl.Series, outcomes: Outcomes, type_: ColumnType) -> CategoryTally:
     """The tally of one batch of a typed column."""
     cased = type_.case_sensitive
-    if len(column) > MAX_SPELLINGS and column.drop_nulls().n_unique() > MAX_SPELLINGS:
+    few = isinstance(column.dtype, pl.Enum) and len(column.dtype.categories) <= MAX_SPELLINGS
+    if not few and column.drop_nulls().n_unique() > MAX_SPELLINGS:
         filled, blank = outcomes.counts(column.is_null().to_numpy().view(np.uint8), 2)
         return CategoryTally({}, filled, blank, cased, overflowed=True)
     spellings, blank = _counts_by_spelling(column, outcomes)
@@ -79,7 +80,7 @@ def _counts_by_spelling(column: pl.Series, outcomes: Outcomes) -> tuple[dict[str
     *counts, empty = outcomes.counts(found.codes, len(found.values) + 1)
     spellings = dict(zip(found.values, counts, strict=True))
     blank = spellings.pop(None, empty)
-    return {name: each for name, each in spellings.items() if name is not None}, blank
+    return {name: each for name, each in spellings.items() if name and each.any()}, blank
 
 
 def tally_common_categories(

@@ -130,5 +130,5 @@ def _search_freedom(cuts: int, shape: Shape, max_bins: int) -> float:
     The best monotone fit to noise has about ln(cuts) steps. The factors come from simulation,
     and a test holds the rate of false passes that they give.
     """
-    factor = {"ascending": 0.8, "descending": 0.8, "none": 0.8 * max_bins}.get(shape, 2.0)
+    factor = {"ascending": 0.8, "descending": 0.8, "none": 0.7 * max_bins}.get(shape, 2.5)
     return min(cuts, 1 + factor * math.log(cuts)) if cuts else 0.0

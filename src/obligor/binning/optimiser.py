@@ -36,7 +36,7 @@ _BAND = 2**53
 # Under `auto`, a peak or valley must beat the best monotone IV by this part, and by this many
 # units of noise, since it is the best of many more partitions.
 _TURN_MARGIN = 0.1
-_TURN_COST = 2.0
+_TURN_COST = 4.0
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,11 @@ from obligor.arrays import Floats, Ints, Mask
 from obligor.card.rules import InCategories, InRange, IsCode, IsMissing, Rule, Test, inputs_of
 from obligor.data.column_type import ColumnType
 from obligor.data.text import Categories, category_key
-from obligor.engine import row_chunks
+from obligor.engine import look_up, row_chunks
 
 Values: TypeAlias = Floats | Categories
 
 MAX_CELLS = 2**16
-_CACHED_ROWS = 2**16
 
 
 class NumberAxis:
@@ -49,7 +48,7 @@ class NumberAxis:
         assert isinstance(values, np.ndarray)
         atoms = np.zeros(len(values), dtype=np.min_scalar_type(self.blank))
         # Adding comparisons is several times faster than a binary search over so few cuts.
-        for rows in row_chunks(len(values), _CACHED_ROWS):
+        for rows in row_chunks(len(values)):
             part, found = values[rows], atoms[rows]
             for cut in self.cuts:
                 found += (part >= cut).view(np.uint8)
@@ -138,11 +137,3 @@ def _axis(
     if types[name].kind == "number":
         return NumberAxis(tests)
     return CategoryAxis(tests, types[name].case_sensitive)
-
-
-def look_up(table: np.ndarray, index: Ints) -> np.ndarray:
-    """`table[index]`, in pieces that stay in the processor's cache."""
-    found = np.empty(len(index), dtype=table.dtype)
-    for rows in row_chunks(len(index), _CACHED_ROWS):
-        table.take(index[rows], out=found[rows], mode="clip")
-    return found

@@ -8,10 +8,11 @@ import polars as pl
 from obligor.arrays import Mask
 from obligor.card.coding import Values
 from obligor.data.column_type import ColumnType, as_floats, read_column
+from obligor.data.dictionary import is_text
 from obligor.data.inference import AmbiguityError, Conventions, settle
 from obligor.data.names import Names
 from obligor.data.table import Table
-from obligor.data.text import categories, is_text
+from obligor.data.text import categories
 from obligor.data.typed import ambiguity, survey_columns
 from obligor.errors import ObligorError, listed, nearest, quoted
 from obligor.study.settings import Reading

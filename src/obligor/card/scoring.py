@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from obligor.arrays import Ints, Mask
+from obligor.arrays import Floats, Ints, Mask
 from obligor.card.coding import Values
 from obligor.card.compiled import Compiled, Term, flag_text
 from obligor.card.derived import evaluate
@@ -22,7 +22,6 @@ from obligor.study.settings import Reading
 OnInvalid: TypeAlias = Literal["error", "flag"]
 FLAG_SEPARATOR = "; "
 RESULTS = ("score", "score_exact", "pd", "flags")
-_CHUNK_ROWS = 2**16
 _ADVICE = 'To score the other rows and flag this one, use --on-invalid flag (on_invalid="flag").'
 
 
@@ -83,22 +82,24 @@ def code_batch(
     return cells, {name: invalid[name] for name in bound if name in invalid}
 
 
-def total_points(card: Compiled, cells: Sequence[Ints]) -> Ints:
-    """Each row's packed sum of points."""
-    total = np.full(len(cells[0]), card.base, dtype=np.int64)
+def scores_of(card: Compiled, cells: Sequence[Ints]) -> tuple[Ints, Floats, Floats]:
+    """Each row's score, exact score and PD. The PD is NaN if the card has no scale."""
+    size = len(cells[0])
+    score, exact, pd = np.empty(size, dtype=np.int64), np.empty(size), np.empty(size)
 
-    def add(rows: slice) -> None:
-        part = total[rows]
+    def add_up(rows: slice) -> None:
+        total = np.full(rows.stop - rows.start, card.base, dtype=np.int64)
         for term, own in zip(card.terms, cells, strict=True):
-            part += term.packed.take(own[rows], mode="clip")
+            total += term.packed.take(own[rows], mode="clip")
+        score[rows], exact[rows], pd[rows] = card.results(total)
 
-    parallel(add, row_chunks(len(total), _CHUNK_ROWS), _CHUNK_ROWS)
-    return total
+    parallel(add_up, row_chunks(size), size)
+    return score, exact, pd
 
 
 def score_cells(card: Compiled, cells: Sequence[Ints], invalid: dict[str, Mask]) -> pl.DataFrame:
     """The result columns for coded rows."""
-    score, exact, pd = card.results(total_points(card, cells))
+    score, exact, pd = scores_of(card, cells)
     rows = len(score)
     unreadable = _any(invalid.values(), rows)
     refused = (_in_cells(own, t.refused) for t, own in zip(card.terms, cells, strict=True))
@@ -106,7 +107,7 @@ def score_cells(card: Compiled, cells: Sequence[Ints], invalid: dict[str, Mask])
     results = [
         pl.Series("score", score, pl.Int64),
         pl.Series("score_exact", exact, pl.Float64),
-        pl.Series("pd", [None] * rows if pd is None else pd, pl.Float64),
+        pl.Series("pd", pd, pl.Float64, nan_to_null=card.scale is None),
     ]
     if unscored.any():
         results = [column.set(pl.Series(unscored), None) for column in results]
@@ -141,6 +142,8 @@ def _flag_column(raised: list[tuple[str, Mask]], rows: int) -> pl.Series:
         before, which = np.unique(combination[flagged], return_inverse=True)
         combination[flagged] = len(texts) + which
         texts += [texts[old] + FLAG_SEPARATOR * bool(old) + text for old in before.tolist()]
+    if not raised:
+        return pl.repeat("", rows, eager=True).alias("flags")
     return pl.Series("flags", texts, pl.String).gather(combination)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from obligor.arrays import Floats, Mask
 from obligor.data import numbers, text
 from obligor.data.dates import parse_dates
+from obligor.data.dictionary import distinct, is_text
 from obligor.study.settings import Kind, Reading
 from obligor.study.values import Value
 
@@ -70,9 +71,7 @@ def read_column(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask |
     invalid = None
     if values is None:
         # Numbers that were never text are written out with a point.
-        as_written = (
-            type_ if text.is_text(column.dtype) else type_.model_copy(update={"decimal": "."})
-        )
+        as_written = type_ if is_text(column.dtype) else type_.model_copy(update={"decimal": "."})
         values, invalid = _from_text(_as_text(column), as_written)
     if type_.percent:
         bare = (values.abs() > LARGEST_FRACTION).fill_null(False) & values.is_not_nan()
@@ -85,12 +84,14 @@ def read_column(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask |
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    return column if text.is_text(column.dtype) else text.categories(column).to_series(column.name)
+    return column if is_text(column.dtype) else text.categories(column).to_series(column.name)
 
 
 def _from_typed(column: pl.Series, type_: ColumnType) -> pl.Series | None:
     """The column as it is, or by a plain cast, if it needs no parsing."""
     dtype = column.dtype
+    if type_.kind == "number" and column.null_count() == len(column):
+        return pl.Series(dtype=pl.Float64).extend_constant(None, len(column))
     if any(blank[-1:].isdigit() for blank in type_.missing):
         return None  # a declared blank such as -1 or 1900-01-01 is matched as text
     if type_.kind == "boolean":
@@ -99,7 +100,7 @@ def _from_typed(column: pl.Series, type_: ColumnType) -> pl.Series | None:
         return column.dt.date() if isinstance(dtype, pl.Date | pl.Datetime) else None
     if isinstance(dtype, pl.Decimal):
         return column.cast(pl.String).cast(pl.Float64)  # the nearest double, as a file would give
-    if dtype == pl.Boolean or dtype == pl.Null:
+    if dtype == pl.Boolean:
         return column.cast(pl.Float64)
     return column if dtype.is_numeric() else None
 
@@ -111,7 +112,7 @@ def _from_text(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | 
         unread = column.filter(plain.is_null()).drop_nulls()
         if _are_blank(unread.unique(), blanks).all() and not type_.missing:
             return plain.fill_nan(None), None
-    values, codes = text.distinct(column)
+    values, codes = distinct(column)
     cells = numbers.normalised(values)
     blank = _are_blank(cells, blanks)
     cells = cells.set(blank, None)
@@ -132,4 +133,5 @@ def _are_blank(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
 
 def as_floats(column: pl.Series) -> Floats:
     """A typed column as doubles, with NaN for blanks. A date is its days since 1970."""
-    return np.asarray(column.to_physical().cast(pl.Float64).to_numpy(), dtype=np.float64)
+    doubles = column if column.dtype == pl.Float64 else column.to_physical().cast(pl.Float64)
+    return (doubles.fill_null(np.nan) if doubles.has_nulls() else doubles).to_numpy()

@@ -43,8 +43,7 @@ def read_delimited(text: str, name: str, reading: Reading) -> tuple[pl.DataFrame
 
     parts = text.split("\n", first_line - 1)
     body = parts[-1] if len(parts) == first_line else ""
-    # Polars takes a quote after a space as part of the value.
-    grid = None if f'{separator} "' in body else _split_fast(body, separator, header, first_line)
+    grid = _split_fast(body, separator, header, first_line)
     grid = grid or _split_by_record(body, separator, header, first_line, name)
     return *tidy(header, starts[index], grid, name), separator
 
@@ -101,6 +100,10 @@ def _split_fast(body: str, separator: str, header: list[str], first_line: int) -
             schema={f"field_{i}": pl.String for i in range(len(header))},
         )
     except pl.exceptions.PolarsError:
+        return None
+    # Polars takes a quote after a space as part of the value.
+    padded_quote = pl.any_horizontal(pl.all().str.starts_with(' "').any())
+    if f'{separator} "' in body and cells.select(padded_quote).item():
         return None
     lines = body.count("\n") + (not body.endswith("\n"))
     spans = np.ones(cells.height, dtype=np.int64)

@@ -8,8 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from obligor.data.column_type import as_floats
+from obligor.data.dictionary import is_text
 from obligor.data.names import name_key
-from obligor.data.text import categories, is_text
+from obligor.data.text import categories
 from obligor.engine import Batch, parallel
 
 Hashes = NDArray[np.uint64]

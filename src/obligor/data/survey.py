@@ -10,10 +10,17 @@ import polars as pl
 
 from obligor.arrays import Ints, Mask
 from obligor.data import dates, numbers
-from obligor.data.text import distinct
+from obligor.data.dictionary import distinct
 
 FEW = 12
 """Sets of distinct values are kept only far enough to tell whether they exceed this."""
+
+
+# Every number and date matches this. Most columns of words or codes do not, and are done sooner.
+_NUMBER_OR_DATE = (
+    r"^[^A-Za-z]*[0-9]|^[-+]?(?i:inf|infinity)$|^[A-Z]{1,2}[^A-Za-z0-9_ -].*[0-9]"
+    r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
+)
 
 
 class Form(Enum):
@@ -73,19 +80,21 @@ class Survey:
 
 def survey(column: pl.Series, blanks: Collection[str], century_from: int) -> Survey:
     """The survey of one batch of a text column."""
+    if column.null_count() == len(column):
+        return Survey()
     if column.dtype == pl.String and (plain := _plain_numbers(column, blanks)):
         return plain
     values, codes = distinct(column)
     rows = np.bincount(codes, minlength=len(values))
     cells = numbers.normalised(values)
     lower = cells.str.to_lowercase()
-    filled = ~lower.is_in(list(blanks)).fill_null(True).to_numpy()
+    filled = ~lower.is_in(list(blanks)).fill_null(True).to_numpy() & (rows > 0)
     cells, lower, rows = cells.filter(filled), lower.filter(filled), rows[filled]
 
     masks = {Form.FILLED: rows > 0, Form.BOOLEAN: lower.is_in(["true", "false"]).to_numpy()}
     seen = {Seen.WORDS: lower}
     found = Survey()
-    if cells.str.contains("[0-9]").any():
+    if cells.str.contains(_NUMBER_OR_DATE).any():
         masks |= _number_forms(cells)
         amounts, words = cells.filter(masks[Form.NUMBER]), ~masks[Form.NUMBER]
         seen = {

@@ -1,13 +1,13 @@
-"""Text cells: what counts as blank, when two spellings are one category, and coding by value."""
+"""Text cells: what counts as blank, and when two spellings are one category."""
 
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from obligor.arrays import Ints
+from obligor.data.dictionary import distinct, encoded, is_text
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
 # Blank among numbers or dates; among words these may be real categories.
@@ -47,24 +47,7 @@ class Categories:
     codes: Ints
 
     def to_series(self, name: str) -> pl.Series:
-        return pl.Series(name, self.values, pl.String).cast(pl.Categorical).gather(self.codes)
-
-
-def is_text(dtype: pl.DataType) -> bool:
-    """Whether the column's cells still have to be read."""
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
-
-
-def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
-    """The distinct cells of a text column, and each row's index among them."""
-    coded = column.cast(pl.Categorical) if column.dtype == pl.String else column
-    values = coded.unique()
-    ids = values.to_physical().cast(pl.UInt32)
-    null_id = int(ids.fill_null(0).to_numpy().max(initial=0)) + 1
-    position = np.zeros(null_id + 1, dtype=np.min_scalar_type(len(values)))
-    position[ids.fill_null(null_id).to_numpy()] = np.arange(len(values))
-    row_ids = coded.to_physical().cast(pl.UInt32).fill_null(null_id).to_numpy()
-    return values.cast(pl.String), position.take(row_ids, mode="clip")
+        return encoded(name, pl.Series(self.values, dtype=pl.String), self.codes)
 
 
 def categories(column: pl.Series, blanks: Collection[str] = BLANKS) -> Categories:

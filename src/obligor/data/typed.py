@@ -8,11 +8,12 @@ from typing import Any
 import polars as pl
 
 from obligor.data.column_type import ColumnType, read_column
+from obligor.data.dictionary import distinct, encoded, is_text
 from obligor.data.inference import AmbiguityError, Conventions, infer_kind, settle
 from obligor.data.names import INTERNAL
 from obligor.data.survey import Form, Survey, survey
 from obligor.data.table import Source, Table, cell_place, open_table
-from obligor.data.text import BLANKS_AMONG_NUMBERS, is_text
+from obligor.data.text import BLANKS_AMONG_NUMBERS
 from obligor.engine import Batch, ByKey, Rows, collect, parallel
 from obligor.errors import ObligorError, counted, quoted
 from obligor.study.settings import Kind, Reading, given
@@ -40,7 +41,10 @@ def read(data: Source, **settings: Any) -> pl.DataFrame:
     typed = collect(type_table(table, reading).rows)
     untyped = collect(table.rows)
     columns = [typed[name] if name in typed else untyped[name] for name in table.schema]
-    plain = pl.selectors.categorical().cast(pl.String), pl.selectors.float().fill_nan(None)
+    plain = (
+        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+        pl.selectors.float().fill_nan(None),
+    )
     return pl.DataFrame(columns).with_columns(*plain)
 
 
@@ -125,10 +129,13 @@ def _compact(batch: Batch) -> Batch:
     """Hash each word once. Every later step then works on small integers."""
 
     def compact(column: pl.Series) -> pl.Series:
-        numbers = column.head(100).cast(pl.Float64, strict=False).count()
-        return column if numbers else column.cast(pl.Categorical)
+        if column.dtype == pl.String:
+            head = column.head(1000)
+            if not head.count() or head.cast(pl.Float64, strict=False).count():
+                return column
+        return encoded(column.name, *distinct(column))
 
-    texts = [column for column in batch.iter_columns() if column.dtype == pl.String]
+    texts = [column for column in batch.iter_columns() if is_text(column.dtype)]
     return batch.with_columns(parallel(compact, texts, len(batch)))
 
 

@@ -50,4 +50,9 @@ class ByKey(dict[K, S]):
 
 def collect(rows: Rows) -> pl.DataFrame:
     """All the rows as one table."""
-    return pl.concat(rows.batches())
+    batches = list(rows.batches())
+    if any(batch.schema != batches[0].schema for batch in batches):
+        # Each batch has its own dictionary for text.
+        shared = pl.selectors.enum().cast(pl.Categorical)
+        batches = [batch.with_columns(shared) for batch in batches]
+    return pl.concat(batches, how="vertical_relaxed")

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 import polars as pl
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,6 +26,12 @@ def parallel(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -
         return list(pool.map(work, items))
 
 
-def row_chunks(rows: int, size: int) -> list[slice]:
-    """Slices that cover `rows` rows. There is always at least one."""
-    return [slice(start, min(start + size, rows)) for start in range(0, max(rows, 1), size)]
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """For matrix products inside `parallel`, where BLAS's own threads would fight with ours."""
+    limited: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limited

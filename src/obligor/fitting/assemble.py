@@ -7,7 +7,7 @@ import numpy as np
 from obligor.arrays import Floats
 from obligor.card.model import Card
 from obligor.card.parts import Baseline, Derived, Fate, Input, Outcome
-from obligor.card.scoring import total_points
+from obligor.card.scoring import scores_of
 from obligor.data.loans import Outcomes
 from obligor.data.names import name_key
 from obligor.engine import Batch, ByKey
@@ -65,7 +65,7 @@ def _needed(names: list[str], derived: tuple[Derived, ...]) -> tuple[list[Derive
 def _baseline(card: Card, design: Design) -> Baseline:
     def summarise(batch: Batch) -> ByKey[int, Floats]:
         cells = [batch[each.name].to_numpy() for each in card.characteristics]
-        scores = card.compiled.results(total_points(card.compiled, cells))[0]
+        scores = scores_of(card.compiled, cells)[0]
         if not len(scores):
             return ByKey()
         low = int(scores.min())

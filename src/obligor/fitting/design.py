@@ -13,7 +13,7 @@ from obligor.card.inputs import input_values
 from obligor.data.column_type import ColumnType
 from obligor.data.loans import Outcomes, Totals
 from obligor.data.names import BAD, COUNT, WEIGHT
-from obligor.engine import Batch, Rows, parallel, row_chunks
+from obligor.engine import Batch, Rows, one_blas_thread, parallel, row_chunks
 
 _CHUNK_ROWS = 2**14
 
@@ -90,7 +90,8 @@ class Design:
             parts = parallel(of_chunk, row_chunks(len(batch), _CHUNK_ROWS), len(batch))
             return sum(parts[1:], parts[0])
 
-        return self.rows.fold(summarise)
+        with one_blas_thread():
+            return self.rows.fold(summarise)
 
 
 def _derivatives(

@@ -11,10 +11,10 @@ from obligor.card.derived import evaluate
 from obligor.card.parts import Derived
 from obligor.data import vocabulary
 from obligor.data.column_type import as_floats
+from obligor.data.dictionary import is_text
 from obligor.data.loans import Loans, label_loans
 from obligor.data.names import Names, tidy_name
 from obligor.data.table import Source, Table, open_table
-from obligor.data.text import is_text
 from obligor.data.typed import TypedTable, type_table
 from obligor.engine import Batch
 from obligor.errors import ObligorError, listed, quoted

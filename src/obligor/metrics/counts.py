@@ -77,11 +77,11 @@ class RiskCounts:
     @cached_property
     def goods_up_to(self) -> Floats:
         """The share of goods at or below each risk."""
-        return np.divide(self.goods.cumsum(), self.total_goods, dtype=np.float64)
+        return np.asarray(self.goods.cumsum() / self.total_goods)
 
     @cached_property
     def bads_up_to(self) -> Floats:
-        return np.divide(self.bads.cumsum(), self.total_bads, dtype=np.float64)
+        return np.asarray(self.bads.cumsum() / self.total_bads)
 
     @cached_property
     def auc(self) -> float:

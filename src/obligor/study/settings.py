@@ -81,13 +81,13 @@ class Binning(Settings):
     """Fewest bins."""
     min_share: float = Field(0.01, ge=0, le=0.5)
     """Least share of all training loans in a bin."""
-    min_rows: int = Field(50, ge=1)
+    min_rows: int = Field(30, ge=1)
     """Fewest loans in a bin."""
     min_bads: int = Field(0, ge=0)
     """Fewest bads in a bin."""
     max_p: float | None = Field(None, gt=0, le=1)
     """Neighbouring bins must differ in bad rate at this two-sided p-value."""
-    bin_cost: float = Field(2.0, ge=0)
+    bin_cost: float = Field(1.0, ge=0)
     """IV that each extra bin must add, in units of what noise adds. 0 takes the best IV."""
     candidates: int = Field(64, ge=2, le=200)
     """About how many candidate cuts are searched."""
@@ -155,7 +155,7 @@ class Selection(Settings):
     """Of two columns whose WOE correlates more than this, the lower IV goes."""
     redundancy: Literal["vif", "clusters"] = "vif"
     """Remove what is left of overlap by iterative VIF, or by variable clustering."""
-    max_vif: float = Field(5.0, gt=1)
+    max_vif: float = Field(10.0, gt=1)
     """Largest variance inflation factor."""
     max_eigenvalue: float = Field(0.8, gt=0)
     """A cluster is split while its second eigenvalue is above this."""
