@@ -7,7 +7,7 @@ from obligor.errors import ObligorError
 from obligor.version import __version__
 
 if TYPE_CHECKING:
-    from obligor import metrics, simulate
+    from obligor import metrics, portfolio, simulate
     from obligor.binning.result import Bins
     from obligor.card.file import load
     from obligor.card.model import Card
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from obligor.workflows.build import build
     from obligor.workflows.demo import demo
     from obligor.workflows.init import init
+    from obligor.workflows.portfolio import review_portfolio
     from obligor.workflows.score import score
 
 __all__ = [
@@ -30,13 +31,15 @@ __all__ = [
     "init",
     "load",
     "metrics",
+    "portfolio",
     "read",
+    "review_portfolio",
     "score",
     "simulate",
 ]
 
 # Names load on first use, so that scoring never pays for fitting or charts.
-_PACKAGES = {"metrics", "simulate"}
+_PACKAGES = {"metrics", "portfolio", "simulate"}
 _HOMES = {
     "Bins": "binning.result",
     "Card": "card.model",
@@ -47,6 +50,7 @@ _HOMES = {
     "init": "workflows.init",
     "load": "card.file",
     "read": "data.typed",
+    "review_portfolio": "workflows.portfolio",
     "score": "workflows.score",
 }
 
