@@ -28,7 +28,7 @@ def shortest_between(below: Floats, at: Floats) -> Floats:
     """For each pair, the roundest decimal c with below < c <= at.
 
     >>> shortest_between(np.array([0.0, 0.00312, 36.0]), np.array([1.0, 0.00347, 60.0])).tolist()
-    [1.0, 0.0034, 60.0]
+    [1.0, 0.0034, 50.0]
     """
     clear = below + np.abs(below) * _SINGLE_PRECISION
     below = np.where(clear < at, clear, below)

@@ -83,6 +83,8 @@ class Compiled:
         self.inputs: dict[str, ColumnType] = {each.name: each for each in card.inputs}
         self.derived = card.derived
         self.scale = card.scale
+        isotonic = card.calibration if card.calibration and card.calibration.scores else None
+        self.knots = np.array([isotonic.scores, isotonic.pds]) if isotonic else None
         self.base = _packed(card.base)
         types = self.inputs | {each.name: DERIVED_TYPE for each in card.derived}
         self.terms = [Term.of(each, types) for each in card.characteristics]
@@ -93,7 +95,7 @@ class Compiled:
         exact = (whole * 10**PLACES + (total - (whole << _LOW_BITS))) / 10**PLACES
         if self.scale is None:
             return whole, exact, None
-        pd = self.scale.pd(exact)
+        pd = self.scale.pd(exact) if self.knots is None else np.interp(exact, *self.knots)
         if self.scale.range:
             low, high = self.scale.range
             whole, exact = (np.minimum(np.maximum(each, low), high) for each in (whole, exact))

@@ -30,7 +30,12 @@ def load(path: str | os.PathLike[str]) -> Card:
             f"{path.name} has card format version {version}, from a newer Obligor. This one "
             f"reads up to version {FORMAT_VERSION}; upgrade it."
         )
-    return Card.checked({"format_version": None, **values}, where=f"{path.name} is damaged")
+    where = f"{path.name} is damaged"
+    # These have defaults in Python, but a file that has lost one must not score.
+    for key in ("format_version", "base", *(["scale"] if "intercept" in values else [])):
+        if values.get(key) is None:
+            raise ObligorError(f"{where}: {key}: is required.")
+    return Card.checked(values, where)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from obligor.card.parts import (
     Outcome,
     Points,
 )
-from obligor.card.scale import Scale
+from obligor.card.scale import Calibration, Scale
 from obligor.card.scoring import OnInvalid, score_table
 from obligor.card.table import card_table, coefficient_table, selection_table
 from obligor.data.frames import like
@@ -50,6 +50,7 @@ class Card(Value):
     """Points that every applicant starts from."""
     scale: Scale | None = None
     """Without a scale there is no PD."""
+    calibration: Calibration | None = None
     intercept: Estimate | None = None
     outcome: Outcome | None = None
     id: str | None = None

@@ -1,7 +1,8 @@
 """The link between a score and the odds."""
 
 import math
-from typing import Self
+from itertools import pairwise
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -48,3 +49,29 @@ class Scale(Value):
         log_odds = (score - self.offset) / self.factor
         bounded = np.minimum(np.maximum(log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS)
         return np.asarray(1 / (1 + np.exp(bounded)))
+
+
+class Calibration(Value):
+    """How the card was calibrated.
+
+    An offset or Platt calibration is already in the points, and is only recorded here. An
+    isotonic one gives the PD, by straight lines between its knots, and changes no score.
+    """
+
+    method: Literal["offset", "platt", "isotonic"]
+    intercept: float = 0.0
+    """Calibrated log-odds of being good = intercept + slope × the raw ones."""
+    slope: float = Field(1.0, gt=0)
+    scores: tuple[float, ...] = ()
+    """The knots' unclipped exact scores, ascending."""
+    pds: tuple[float, ...] = ()
+
+    @model_validator(mode="after")
+    def _knots_are_monotone(self) -> Self:
+        if len(self.scores) != len(self.pds) or bool(self.scores) != (self.method == "isotonic"):
+            raise ValueError("an isotonic calibration, and no other, has a PD for each score")
+        rising = all(low < high for low, high in pairwise(self.scores))
+        falling = all(high >= low for high, low in pairwise(self.pds))
+        if not (rising and falling and all(0 < pd < 1 for pd in self.pds)):
+            raise ValueError("scores must rise, and PDs must fall and lie between 0 and 1")
+        return self

@@ -47,9 +47,9 @@ def _distinct_by_hash(column: pl.Series) -> tuple[pl.Series, Ints]:
     # An empty slot holds a hash that belongs to another slot, so nothing can match it.
     known = ~(np.arange(_SLOTS, dtype=np.uint64) << _SLOT_SHIFT)
     known[slots] = hashes[first * step]
-    position = np.zeros(_SLOTS, dtype=np.min_scalar_type(len(slots)))
+    position: Ints = np.zeros(_SLOTS, dtype=np.min_scalar_type(len(slots)))
     position[slots] = np.arange(len(slots))
-    codes: Ints = np.empty(len(column), position.dtype)
+    codes: Ints = np.empty_like(position, shape=len(column))
     missed = np.empty(len(column), bool)
     for rows in row_chunks(len(column), _SLOTS):
         slot = (hashes[rows] >> _SLOT_SHIFT).view(np.int64)

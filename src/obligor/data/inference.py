@@ -84,8 +84,10 @@ def settle(
     """
     if type_.kind == "number":
         mark, note = _decimal_mark(name, survey, file, reading, type_.decimal, from_card)
-        marks = {} if from_card else _signs(survey)
-        return type_.model_copy(update={"decimal": mark, **marks}), note
+        found: dict[str, object] = {"decimal": mark, "unit": type_.unit or _unit(name, survey)}
+        if not from_card:
+            found["percent"] = _is_percent(survey)
+        return type_.model_copy(update=found), note
     if type_.kind == "date":
         day_first, note = _date_order(survey, file, reading, type_.day_first)
         if note is None and survey.forms[Form.SHORT_YEAR]:
@@ -95,7 +97,16 @@ def settle(
     return type_, None
 
 
-def _signs(survey: Survey) -> dict[str, object]:
+def _unit(name: str, survey: Survey) -> str | None:
+    """The word after most numbers, unless the name gives another. Other words are then invalid."""
+    units, named = survey.seen(Seen.UNITS), vocabulary.time_unit(name)
+    if len(units) != 1 or survey.forms[Form.UNIT] * 2 <= survey.forms[Form.NUMBER]:
+        return None
+    [unit] = units
+    return unit if named in (None, vocabulary.time_unit(unit)) else None
+
+
+def _is_percent(survey: Survey) -> bool:
     forms, currencies = survey.forms, survey.seen(Seen.CURRENCIES)
     if forms[Form.PERCENT] and forms[Form.UNMARKED]:
         raise AmbiguityError(
@@ -104,10 +115,7 @@ def _signs(survey: Survey) -> dict[str, object]:
         )
     if len(currencies) > 1:
         raise AmbiguityError(f"it mixes currencies, {listed(sorted(currencies))}. Convert to one.")
-    return {
-        "percent": bool(forms[Form.PERCENT]) and not forms[Form.HUGE_PERCENT],
-        "unit": min(survey.seen(Seen.UNITS), default=None),
-    }
+    return bool(forms[Form.PERCENT]) and not forms[Form.HUGE_PERCENT]
 
 
 def _own_evidence(first: int, second: int, open_: int, stored: bool | None) -> bool | None:

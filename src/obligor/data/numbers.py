@@ -8,7 +8,10 @@ Mark: TypeAlias = Literal[".", ","]
 
 CURRENCY = r"[$€£¥₹₩₽₺₦₱]"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
-_UNIT = r" ([A-Za-z]{2,12})"
+_UNIT = (
+    r" ?((?i:(?:day|week|month|mth|mo|year|yr|mile)s?|km|kg|sqm|sqft"
+    r"|usd|eur|gbp|chf|cad|aud|inr|jpy|cny|brl|mxn|zar|sek|nok|dkk|pln|czk))"
+)
 
 
 def _pattern(mark: Mark) -> str:

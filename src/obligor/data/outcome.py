@@ -11,7 +11,7 @@ from obligor.arrays import Floats, Ints
 from obligor.data.column_type import BOOLEANS
 from obligor.data.text import categories, cell_text, clean
 from obligor.errors import ObligorError, listed, nearest, quoted
-from obligor.study.settings import Cell
+from obligor.study.values import Cell
 
 GOOD_CODE, BAD_CODE, BLANK_CODE, INDETERMINATE_CODE = range(4)
 _MOST_VALUES = 1000

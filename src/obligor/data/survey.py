@@ -38,7 +38,7 @@ class Form(Enum):
     PERCENT = auto()
     HUGE_PERCENT = auto()
     UNMARKED = auto()  # not zero, and without a percent sign
-    MONEY = auto()
+    UNIT = auto()  # 36 months
     DATE = auto()
     DAY_FIRST = auto()  # a date only if the day comes first
     MONTH_FIRST = auto()
@@ -138,7 +138,7 @@ def _number_forms(cells: pl.Series) -> dict[Form, Mask]:
         Form.PERCENT: number & percent,
         Form.HUGE_PERCENT: number & percent & has(r"^[^.,]*[0-9][ .,]?[0-9]{3}([^0-9]|$)"),
         Form.UNMARKED: number & ~percent & has("[1-9]"),
-        Form.MONEY: number & money,
+        Form.UNIT: number & numbers.units(cells).is_not_null().to_numpy(),
     }
 
 

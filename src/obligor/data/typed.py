@@ -120,7 +120,8 @@ def _has_stray_cells(type_: ColumnType, found: Survey) -> bool:
     forms = found.forms
     if type_.kind == "number":
         contrary = Form.COMMA if type_.decimal == "." else Form.POINT
-        return forms[Form.NUMBER] - forms[contrary] < forms[Form.FILLED]
+        strays = forms[contrary] + (0 if type_.unit else forms[Form.UNIT])
+        return forms[Form.NUMBER] - strays < forms[Form.FILLED]
     contrary = Form.MONTH_FIRST if type_.day_first else Form.DAY_FIRST
     return type_.kind == "date" and forms[Form.DATE] - forms[contrary] < forms[Form.FILLED]
 

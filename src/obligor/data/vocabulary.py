@@ -73,7 +73,7 @@ _PERHAPS_AFTER = _any_of(
 
 _OWN_VIEW = _any_of(
     "grade|sub grade|(?:risk|credit|price|pricing|internal) (?:tier|band|class|rating|category)",
-    "^rating$|^tier$|^pd$|probability of default",
+    "^rating$|^tier$|(?:^|true |predicted )pd$|probability of default",
     "(?:internal|application|model|custom) (?:score|pd)",
     "(?:int|interest|note|coupon|loan|contract|offered|borrower|lender) (?:rate|yield)|^rate$|apr$",
     "^apr|^interest$|pricing|risk premium|^spread$|^margin$",
@@ -129,6 +129,12 @@ def is_code(name: str) -> bool:
 def is_money(name: str) -> bool:
     """Whether the name is that of an amount of money."""
     return bool(_MONEY.search(words(name))) and not _RATIO.search(words(name))
+
+
+def time_unit(name: str) -> str | None:
+    """`d`, `w`, `m` or `y`, if the name speaks of days, weeks, months or years."""
+    match = re.search(r"\b(day|week|month|mth|mo|year|yr)s?\b", words(name))
+    return match[1][0] if match else None
 
 
 def is_weight(name: str) -> bool:

@@ -7,12 +7,13 @@ from typing import Any
 from obligor.binning.binned import Binned, Job
 from obligor.binning.category_tally import CategoryTally
 from obligor.binning.features import Tally, bin_feature, tally_features
+from obligor.card.parts import Derived
 from obligor.data import vocabulary
 from obligor.data.loans import Loans, Totals, require_both_classes
 from obligor.data.names import WEIGHT, name_key
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
-from obligor.fitting.leaks import late_dates, leak_verdict
+from obligor.fitting.leaks import late_dates, leak_verdict, ratio_leaks
 from obligor.fitting.prepare import Prepared
 from obligor.fitting.screening import Verdict, verdict_by_name, verdict_by_values
 from obligor.study.formula import columns_in
@@ -60,7 +61,7 @@ def find_candidates(prepared: Prepared[Any], train: Loans) -> Candidates:
     # The modeller's limits are for candidates; they must not refuse a column that is held out.
     plain = Recipe(target=recipe.target, special=recipe.special)
     unsafe: dict[str, Verdict] = dict(late)
-    sources = {each.name: [n for n, _ in columns_in(each.expression)] for each in prepared.derived}
+    sources = {each.name: _sources(each, recipe.date) for each in prepared.derived}
     bins = {}
     for job in jobs:
         name, tally = job.name, tallies[job.name]
@@ -80,6 +81,11 @@ def find_candidates(prepared: Prepared[Any], train: Loans) -> Candidates:
             verdict = verdict or leak_verdict(bins[name], tally, list(late))
         if verdict:
             unsafe[name] = verdict
+    suspects = [name for name in bins if name not in unsafe and name not in chosen]
+    unsafe |= ratio_leaks(rows, bins, tallies, suspects)
+    for name, used in sources.items():
+        if name in bins and (verdict := _inherited(used, unsafe)):
+            unsafe.setdefault(name, verdict)
     held_out |= {name: unsafe[name] for name in names if name in unsafe and name not in chosen}
     warnings = {name: unsafe[name].reason for name in names if name in unsafe and name in chosen}
     return Candidates(rows, totals, tallies, bins, held_out, chosen, warnings)
@@ -107,6 +113,16 @@ def _unusable(prepared: Prepared[Any], chosen: frozenset[str]) -> Iterator[tuple
             yield name, verdict
 
 
+def _sources(feature: Derived, decision_date: str | None) -> list[str]:
+    """The columns that a derived feature could inherit a fault from."""
+    return [
+        name
+        for name, is_date in columns_in(feature.expression)
+        if name != decision_date
+        and not (is_date and not decision_date and vocabulary.is_decision_date(name))
+    ]
+
+
 def _inherited(sources: list[str], unsafe: dict[str, Verdict]) -> Verdict | None:
     for source in sources:
         if verdict := unsafe.get(source) or verdict_by_name(source):
@@ -116,7 +132,7 @@ def _inherited(sources: list[str], unsafe: dict[str, Verdict]) -> Verdict | None
 
 def _is_age(name: str, sources: list[str]) -> bool:
     from_birth = any(vocabulary.counts_from_birth(source) for source in sources)
-    return vocabulary.is_applicant_age(name) or (from_birth and len(set(sources)) <= 2)
+    return vocabulary.is_applicant_age(name) or (from_birth and len(set(sources)) == 1)
 
 
 def _without_equal_weights(rows: Rows) -> Rows:

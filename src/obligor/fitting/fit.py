@@ -18,10 +18,6 @@ from obligor.fitting.selection import select
 from obligor.metrics.counts import RiskCounts
 from obligor.study.settings import Keywords, Recipe, given
 
-# An amount that means little alone and much beside another gets a coefficient far above 1.
-_INFLATED_COEFFICIENT = 2.0
-_STRONG_CARD_GINI = 0.8
-
 
 def fit_bins(data: Source, target: str, **settings: Unpack[Keywords]) -> Bins:
     """Bin every candidate column against the outcome in `target`, using every row given.
@@ -61,11 +57,9 @@ def screened_card(prepared: Prepared[Any], candidates: Candidates) -> tuple[Card
     while True:
         selected = select(candidates, prepared.loans.types, prepared.recipe.selection)
         card = assemble(prepared, candidates, selected)
-        found = _ratio_leaks(card, candidates)
-        if not found and (found := _strongest_if_implausible(card, candidates, too_strong)):
-            too_strong = leaks.PLAUSIBLE_CARD_GINI
-        if not found:
+        if not (found := _strongest_if_implausible(card, candidates, too_strong)):
             return card, candidates
+        too_strong = leaks.PLAUSIBLE_CARD_GINI
         candidates = replace(candidates, held_out=candidates.held_out | found)
 
 
@@ -75,16 +69,6 @@ def _training_gini(card: Card) -> float:
         np.array, (card.baseline.scores, card.baseline.goods, card.baseline.bads)
     )
     return RiskCounts.of_groups(-scores, goods, bads).gini
-
-
-def _ratio_leaks(card: Card, candidates: Candidates) -> dict[str, Verdict]:
-    """The search costs a pass over the rows, so it runs only on a card that looks odd."""
-    inflated = any((fate.first_coefficient or 0) > _INFLATED_COEFFICIENT for fate in card.columns)
-    if not inflated and _training_gini(card) < _STRONG_CARD_GINI:
-        return {}
-    bins = {name: candidates.bins[name] for name in candidates.ranked()}
-    suspects = [name for name in bins if name not in candidates.chosen]
-    return leaks.ratio_leaks(candidates.rows, bins, candidates.tallies, suspects)
 
 
 def _strongest_if_implausible(

@@ -33,7 +33,9 @@ _PURE_GOODS = (0.5, 0.15)
 _PURITY = 0.99
 _LATE_DATES = 0.2
 _LEAST_OF_EACH_CLASS = 20
-_SUSPECTS, _PARTNERS = 8, 6
+# The search for leaking ratios costs a sort per pair, so it is kept to the likely ones.
+_SUSPECTS, _PARTNERS = 6, 4
+_LEAST_GINI_OF_A_SUSPECT = 0.25
 
 
 def late_dates(rows: Rows, columns: Sequence[str], decision: str | None) -> dict[str, Verdict]:
@@ -123,11 +125,12 @@ def ratio_leaks(
 ) -> dict[str, Verdict]:
     """Amounts that give the outcome away once divided by another, as repaid over lent does."""
     amounts = {name: size for name in bins if (size := _typical_amount(tallies[name]))}
-    strongest = sorted((n for n in suspects if n in amounts), key=lambda n: -bins[n].gini)
+    strong = [n for n in suspects if n in amounts and bins[n].gini >= _LEAST_GINI_OF_A_SUSPECT]
+    strongest = sorted(strong, key=lambda name: (-bins[name].gini, name))
     pairs = []
     for name in strongest[:_SUSPECTS]:
-        weaker = [other for other in amounts if bins[other].gini < bins[name].gini]
-        weaker.sort(key=lambda other: abs(math.log(amounts[other] / amounts[name])))
+        weaker = [other for other in amounts if 2 * bins[other].gini < bins[name].gini]
+        weaker.sort(key=lambda other: (abs(math.log(amounts[other] / amounts[name])), other))
         pairs += [(name, other) for other in weaker[:_PARTNERS]]
     if not pairs or not enough(bins[pairs[0][0]].totals):
         return {}
@@ -155,8 +158,9 @@ def ratio_leaks(
 
 
 def _typical_amount(tally: Tally) -> float | None:
-    """The median of a column that has many values and none below zero."""
+    """The median of a column that could be money: many values, none below zero."""
     if not isinstance(tally, NumberTally) or len(tally.lows) < 30 or tally.lows[0] < 0:
         return None
     loans = tally.counts[:, :2].sum(axis=1).cumsum()
-    return float(tally.lows[loans.searchsorted(loans[-1] / 2)]) or None
+    median = float(tally.lows[loans.searchsorted(loans[-1] / 2)])
+    return median if median > 1 else None

@@ -4,21 +4,13 @@ from collections.abc import Iterable, Mapping
 from datetime import date as Date
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from obligor.study.formula import parse_formula
-from obligor.study.values import Settings
-
-T = TypeVar("T")
-
-
-def _as_list(value: Any) -> Any:
-    if hasattr(value, "tolist"):  # NumPy and pandas
-        value = value.tolist()
-    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    return tuple(value) if several else (value,)
+from obligor.study.policy import PolicySettings, ReasonSettings
+from obligor.study.values import Cell, OneOrMore, Settings
 
 
 def _as_ascending(values: tuple[float, ...]) -> tuple[float, ...]:
@@ -30,8 +22,6 @@ def _valid_formula(text: str) -> str:
     return text
 
 
-OneOrMore: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-Cell: TypeAlias = str | bool | int | float
 Codes: TypeAlias = Annotated[OneOrMore[float], Field(max_length=30), AfterValidator(_as_ascending)]
 Kind: TypeAlias = Literal["number", "text", "date", "boolean"]
 Shape: TypeAlias = Literal["auto", "ascending", "descending", "peak", "valley", "none"]
@@ -257,6 +247,8 @@ class Study(Recipe):
     title: str | None = None
     """The heading of the report."""
     stages: Stages = Stages()
+    policy: PolicySettings = PolicySettings()
+    reasons: ReasonSettings = ReasonSettings()
 
 
 class Keywords(TypedDict, total=False):

@@ -1,11 +1,24 @@
 """The base of every immutable, validated value: settings and cards."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from obligor.errors import ObligorError, quoted, suggestion
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy and pandas
+        value = value.tolist()
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return tuple(value) if several else (value,)
+
+
+OneOrMore: TypeAlias = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+Cell: TypeAlias = str | bool | int | float
 
 
 class Value(BaseModel):
