@@ -1,6 +1,7 @@
 """Loans with known outcomes: the rows that every statistic starts from."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
@@ -8,17 +9,18 @@ import numpy as np
 import polars as pl
 
 from obligor.arrays import Floats, Ints, Mask
-from obligor.data import outcome
+from obligor.data import horizon, outcome
 from obligor.data.column_type import ColumnType, as_floats
 from obligor.data.names import BAD, COUNT, INTERNAL, WEIGHT
 from obligor.data.table import cell_place
 from obligor.data.typed import TypedTable
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
-from obligor.study.settings import Recipe
+from obligor.study.settings import Labelling
 
 _LEFT_OUT = INTERNAL + "left_out"
-_REASONS = ("no outcome", "indeterminate outcome", "zero weight or count", "no date")
+TOO_YOUNG = "too young for the horizon"
+_REASONS = ("no outcome", "indeterminate outcome", "zero weight or count", "no date", TOO_YOUNG)
 
 
 @dataclass(frozen=True)
@@ -122,16 +124,32 @@ class Loans:
     coding: outcome.OutcomeCoding
     left_out: dict[str, int]
     notes: tuple[str, ...]
+    rows_read: int = 0
+    late_bads: int = 0
+    """Rows that went bad only after the horizon, and so count as good."""
+    undated_bads: int = 0
+    """Bad rows with no event date, whose event was counted from the decision date."""
+
+    def keeping(self, kept: Callable[[Batch], pl.Series], reason: str) -> "Loans":
+        """The loans that pass a test. The others are counted under `reason`."""
+        rows = self.rows.map(lambda batch: batch.filter(kept(batch)))
+        if not (gone := self.rows.fold(len) - rows.fold(len)):
+            return self
+        left_out = {**self.left_out, reason: self.left_out.get(reason, 0) + gone}
+        return replace(self, rows=rows, left_out=left_out)
 
     def where(self, column: str, value: object) -> "Loans":
         """The loans with one value in a column, such as one stage."""
         return replace(self, rows=self.rows.map(lambda batch: batch.filter(batch[column] == value)))
 
 
-def label_loans(table: TypedTable, recipe: Recipe, needs_date: bool = False) -> Loans:
+def label_loans(table: TypedTable, recipe: Labelling, needs_date: bool = False) -> Loans:
     """Mark each row good or bad, and leave out and count those that are neither."""
-    if not table.rows.fold(len):
+    if not (rows_read := table.rows.fold(len)):
         raise ObligorError(f"{table.name} has column names but no rows.")
+    if recipe.outcome.horizon and not recipe.date:
+        raise ObligorError("outcome.horizon counts from the decision date. Set date (--date).")
+    needs_date = needs_date or bool(recipe.outcome.horizon)
     rows = table.rows.map(lambda batch: _with_weights(batch, recipe, table.name))
 
     def spellings(batch: Batch) -> Counter[str]:
@@ -149,6 +167,7 @@ def label_loans(table: TypedTable, recipe: Recipe, needs_date: bool = False) -> 
             empty = empty | (batch[name].to_numpy() == 0) if name in batch else empty
         undated = batch[recipe.date].is_null().to_numpy() if needs_date and recipe.date else False
         faults = [codes == outcome.BLANK_CODE, codes == outcome.INDETERMINATE_CODE, empty, undated]
+        faults.append(horizon.too_young(batch, recipe))
         reason = np.select(faults, np.arange(1, len(faults) + 1, dtype=np.uint8), np.uint8(0))
         return batch.with_columns(
             pl.Series(BAD, codes == outcome.BAD_CODE), pl.Series(_LEFT_OUT, reason)
@@ -160,10 +179,18 @@ def label_loans(table: TypedTable, recipe: Recipe, needs_date: bool = False) -> 
     if left_out:
         rows = rows.map(lambda batch: batch.filter(batch[_LEFT_OUT] == 0))
     rows = rows.map(lambda batch: batch.drop(_LEFT_OUT))
-    return Loans(table.name, rows, table.types, coding, left_out, table.notes)
+    if TOO_YOUNG in left_out and not rows.fold(len):
+        raise ObligorError(
+            f"{table.name}: no loan is {recipe.outcome.horizon} months old on outcome.as_of = "
+            f"{recipe.outcome.as_of}. Check that date, or shorten the horizon."
+        )
+    rows, late, undated = horizon.within_horizon(rows, recipe, table.name)
+    return Loans(
+        table.name, rows, table.types, coding, left_out, table.notes, rows_read, late, undated
+    )
 
 
-def _with_weights(batch: Batch, recipe: Recipe, table: str) -> Batch:
+def _with_weights(batch: Batch, recipe: Labelling, table: str) -> Batch:
     for setting, column, internal in (
         ("weight", recipe.weight, WEIGHT),
         ("count", recipe.count, COUNT),

@@ -1,4 +1,4 @@
-"""Split loans into train, holdout and test, the same way whatever the order of the rows."""
+"""Split loans into stages, the same way whatever the order of the rows."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -11,16 +11,18 @@ from obligor.data import vocabulary
 from obligor.data.fingerprint import fingerprints, mix
 from obligor.data.loans import Loans
 from obligor.data.names import BAD, COUNT, INTERNAL, ROW, STAGE, WEIGHT, name_key
+from obligor.data.windows import Calendar, Timeline, plan_windows
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
-from obligor.study.settings import Study
+from obligor.study.settings import ROLES, Study
+from obligor.study.stages import DEFAULT_CALIBRATE_SHARE
 
-STAGES = ("train", "holdout", "test")
+STAGES = ("train", "holdout", "calibrate", "test")
 STAGE_TYPE = pl.Enum(STAGES)
+OUTSIDE = "outside the stage windows"
+SEEN_BORROWER = "borrower already in an earlier stage"
 _KEY = INTERNAL + "fingerprint"
-_IS_TEST = INTERNAL + "is_test"
-# An automatic test stage further than this from its share would starve a stage.
-_TOLERATED_TEST_SHARES = (0.25, 3.0)
+_CONTENT = INTERNAL + "content"
 
 
 @dataclass(frozen=True)
@@ -30,28 +32,52 @@ class Staged:
     loans: Loans
     id: str | None
     """The column that names each loan, given or found."""
-    test_from: date | None
-    no_test_reason: str | None
+    timeline: Timeline
+    repeats: dict[str, int]
+    """Rows of each later stage that equal a train row in all but their ids, date and outcome."""
+    repeated_ids: dict[str, int]
+    """Rows of each later stage whose id is also in train."""
 
 
-def assign_stages(loans: Loans, study: Study) -> Staged:
-    """The latest loans are the test stage. A hash of each earlier loan draws the holdout."""
-    test_from, no_test_reason = _test_start(loans, study)
+def assign_stages(
+    loans: Loans, study: Study, horizon: int | None, recurring: bool = False
+) -> Staged:
+    """Dates set the train period, calibrate and test. A hash of each loan draws the holdout.
+
+    `horizon` is the months that an outcome takes to settle, if that is known. With `recurring`,
+    as for accounts that are scored again and again, a borrower may be in several periods.
+    """
+    calibrate_share = _calibrate_share(study)
+    timeline = _timeline(loans, study, calibrate_share, horizon)
+    loans = replace(loans, rows=loans.rows.map(lambda batch: _by_date(batch, study, timeline)))
+    loans = loans.keeping(lambda batch: batch[STAGE].is_not_null(), OUTSIDE)
     id_column = study.id or find_id(loans)
-    roles = {study.target, study.weight, study.count}
-    columns = [id_column] if id_column else [name for name in loans.types if name not in roles]
+    for role, column in (("id", id_column), ("borrower", study.borrower)):
+        refuse_blanks(loans.rows, column, role)
+    if study.borrower and not recurring:
+        loans = _one_stage_each(loans, study.borrower)
+
+    unit = study.borrower or id_column
+    roles = {id_column, study.outcome.event_date, *(getattr(study, role) for role in ROLES)}
+    content = [name for name in loans.types if name not in roles]
+    seed = mix(np.array([study.stages.seed], dtype=np.uint64))
 
     def mark(batch: Batch) -> Batch:
-        late = batch[study.date] >= test_from if study.date and test_from else pl.lit(False)
-        key = fingerprints(batch, columns) + mix(np.array([study.stages.seed], dtype=np.uint64))
-        return batch.with_columns(pl.Series(_KEY, mix(key)), late.alias(_IS_TEST))
+        same = fingerprints(batch, content)
+        key = fingerprints(batch, [name for name in [unit or study.date] if name])
+        key = mix(key + seed if unit else key + same + seed)
+        return batch.with_columns(pl.Series(_KEY, key), pl.Series(_CONTENT, same))
 
-    share = study.stages.holdout
     rows = loans.rows.map(mark)
-    if id_column is None:
+    if unit is None:
         rows = rows.group(_KEY)
-    rows = rows.map(lambda batch: _split(batch, share, id_column))
-    return Staged(replace(loans, rows=rows), id_column, test_from, no_test_reason)
+    if calibrate_share and "calibrate" not in timeline.windows:
+        rows = rows.map(lambda batch: _draw(batch, "calibrate", calibrate_share, bool(unit)))
+    rows = rows.map(lambda batch: _draw(batch, "holdout", study.stages.holdout, bool(unit)))
+    repeats = _also_in_train(rows, _CONTENT) if content else {}
+    ids = _also_in_train(rows, id_column) if id_column and not recurring else {}
+    rows = rows.map(lambda batch: batch.drop(_KEY, _CONTENT))
+    return Staged(replace(loans, rows=rows), id_column, timeline, repeats, ids)
 
 
 def find_id(loans: Loans) -> str | None:
@@ -71,78 +97,106 @@ def count_distinct(rows: Rows, column: str) -> int:
     return alone.group(column).fold(lambda batch: batch[column].n_unique())
 
 
-def _test_start(loans: Loans, study: Study) -> tuple[date | None, str | None]:
+def refuse_blanks(rows: Rows, column: str | None, role: str) -> None:
+    """Refuse a column of ids in which one is blank."""
+
+    def first_blank(batch: Batch) -> tuple[int, ...]:
+        return tuple(batch[ROW].filter(batch[column].is_null()).head(1)) if column else ()
+
+    if blanks := rows.fold(first_blank):
+        raise ObligorError(
+            f"Column {quoted(column)} ({role}) is blank in row {min(blanks)}. Fill it in for "
+            f"every loan, or leave {role} unset."
+        )
+
+
+def _calibrate_share(study: Study) -> float:
+    settings, needed = study.stages, study.calibration.needs_outcomes
+    if settings.calibrate:
+        return 0.0
+    if needed and (
+        settings.calibrate_share == 0 or (settings.windows and not settings.calibrate_share)
+    ):
+        raise ObligorError(
+            f'calibration.method = "{study.calibration.method}" needs calibrate loans. Name a '
+            "stages.calibrate window, or set stages.calibrate_share above 0."
+        )
+    return settings.calibrate_share or DEFAULT_CALIBRATE_SHARE * needed
+
+
+def _timeline(loans: Loans, study: Study, calibrate_share: float, horizon: int | None) -> Timeline:
     column, settings = study.date, study.stages
     if column is None:
-        if settings.test_from:
-            raise ObligorError("stages.test_from needs a date column. Set date (--date).")
-        return None, "no date column was given"
+        if settings.test_from or settings.windows:
+            setting = "test_from" if settings.test_from else "train"
+            raise ObligorError(f"stages.{setting} needs a date column. Set date (--date).")
+        return Timeline(no_test_reason="no date column was given")
 
     def loans_per_day(batch: Batch) -> Counter[date]:
         size = pl.col(COUNT).sum() if COUNT in batch else pl.len()
         days = batch.group_by(batch[column].alias("day")).agg(size.alias("loans"))
         return Counter(dict(days.iter_rows()))
 
-    per_day = loans.rows.fold(loans_per_day)
-    if not per_day:
+    if not (per_day := loans.rows.fold(loans_per_day)):
         raise ObligorError(f"{loans.name}, column {quoted(column)}: no loan has a date.")
-    first, last = min(per_day), max(per_day)
-    if settings.test_from:
-        if not first < settings.test_from <= last:
-            raise ObligorError(
-                f"stages.test_from = {settings.test_from} leaves a stage empty: "
-                f"{quoted(column)} runs from {first} to {last}."
-            )
-        return settings.test_from, None
-    if not settings.test_share:
-        return None, "stages.test_share is 0"
-    per_month: Counter[date] = Counter()
-    for day, count in per_day.items():
-        per_month[day.replace(day=1)] += count
-    start = _nearest_start(per_month, settings.test_share) or _nearest_start(
-        per_day, settings.test_share
-    )
-    return start, None if start else f"no date from {first} to {last} splits off a later period"
+    return plan_windows(Calendar(per_day, column), settings, calibrate_share, horizon)
 
 
-def _nearest_start(loans: Counter[date], share: float) -> date | None:
-    periods = sorted(loans)
-    later = 1 - np.cumsum([loans[period] for period in periods])[:-1] / loans.total()
-    if not len(later):
-        return None
-    best = int(np.abs(later - share).argmin())
-    least, most = _TOLERATED_TEST_SHARES
-    return periods[best + 1] if least * share <= later[best] <= most * share else None
+def _by_date(batch: Batch, study: Study, timeline: Timeline) -> Batch:
+    """Each loan's period. It is null outside every window."""
+    if not timeline.windows or study.date is None:
+        return batch.with_columns(pl.lit("train", STAGE_TYPE).alias(STAGE))
+    inside = [
+        pl.when(batch[study.date].is_between(*window)).then(pl.lit(stage, STAGE_TYPE))
+        for stage, window in timeline.windows.items()
+    ]
+    return batch.with_columns(pl.coalesce(inside).alias(STAGE))
 
 
-def _split(batch: Batch, share: float, id_column: str | None) -> Batch:
-    """Rows that share an id stay together. Without ids, identical loans are dealt out in turn."""
-    draw = (batch[_KEY].to_numpy() >> np.uint64(11)) / 2.0**53
+def _one_stage_each(loans: Loans, borrower: str) -> Loans:
+    """A borrower's later loans give way, so that no later row has a say in the card."""
+
+    def is_first(batch: Batch) -> pl.Series:
+        order = batch[STAGE].cast(STAGE_TYPE).to_physical()
+        own = pl.DataFrame({"who": batch[borrower], "stage": order})
+        return own.select(pl.col("stage") == pl.col("stage").min().over("who")).to_series()
+
+    return replace(loans, rows=loans.rows.group(borrower)).keeping(is_first, SEEN_BORROWER)
+
+
+def _also_in_train(rows: Rows, column: str) -> dict[str, int]:
+    def count(batch: Batch) -> Counter[str]:
+        in_train = batch[STAGE] == "train"
+        later = batch.filter(~in_train).join(batch.filter(in_train), on="key", how="semi")
+        return Counter(dict(later[STAGE].value_counts().iter_rows()))
+
+    keyed = rows.map(lambda batch: pl.DataFrame([batch[column].alias("key"), batch[STAGE]]))
+    found = keyed.group("key").fold(count)
+    return {stage: found[stage] for stage in STAGES if found[stage]}
+
+
+def _draw(batch: Batch, stage: str, share: float, by_id: bool) -> Batch:
+    """Move a share of the train loans to another stage.
+
+    Rows that share an id stay together. Without ids, identical loans are dealt out in turn.
+    """
+    key = batch[_KEY].to_numpy()
+    draw = ((key if stage == "holdout" else mix(key)) >> np.uint64(11)) / 2.0**53
     loans = batch[COUNT].to_numpy() if COUNT in batch else np.ones(len(batch))
-    if id_column is not None:
-        unnamed = batch[id_column].is_null().to_numpy()
-        if unnamed.any():
-            raise ObligorError(
-                f"Column {quoted(id_column)} (id) is blank in row "
-                f"{batch[ROW][int(unnamed.argmax())]}. Give every loan an id, or leave id unset."
-            )
-        held = loans * (draw < share)
+    free = loans * (batch[STAGE] == "train").to_numpy()
+    if by_id:
+        held = free * (draw < share)
     else:
-        before = _loans_before(batch, loans)
-        held = np.floor((before + loans) * share + draw) - np.floor(before * share + draw)
-    test = batch[_IS_TEST].to_numpy()
-    held[test] = 0
-    stage = np.where(test, STAGES.index("test"), held == loans).astype(np.uint8)
-    batch = batch.drop(_KEY, _IS_TEST).with_columns(
-        pl.Series(STAGE, STAGES, STAGE_TYPE).gather(stage)
-    )
+        before = _loans_before(batch, free)
+        held = np.floor((before + free) * share + draw) - np.floor(before * share + draw)
+    drawn = pl.lit(stage, STAGE_TYPE).alias(STAGE)
+    stayed = pl.col(STAGE).cast(STAGE_TYPE)
+    batch = batch.with_columns(pl.when(pl.Series(held == loans)).then(drawn).otherwise(stayed))
     divided = (held > 0) & (held < loans)
     if not divided.any():
         return batch
     # A row that stands for several loans is divided, as its repeats would be.
-    moved = batch.filter(divided).with_columns(
-        pl.Series(COUNT, held[divided]), pl.lit("holdout", STAGE_TYPE).alias(STAGE)
-    )
+    moved = batch.filter(divided).with_columns(pl.Series(COUNT, held[divided]), drawn)
     return pl.concat([batch.with_columns(pl.Series(COUNT, loans - held * divided)), moved])
 
 

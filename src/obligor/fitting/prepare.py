@@ -36,13 +36,15 @@ class Prepared(Generic[R]):
     """Every column of the data, typed or not, then the derived features."""
 
 
-def prepare(source: Source, recipe: R, needs_date: bool = False) -> Prepared[R]:
-    """Read, type and label the rows."""
+def prepare(
+    source: Source, recipe: R, needs_date: bool = False, numbers: Iterable[str] = ()
+) -> Prepared[R]:
+    """Read, type and label the rows. The columns in `numbers` must hold numbers."""
     table = open_table(source, recipe.read)
     derived = _derived_features(recipe, table)
     columns = (*table.schema, *(feature.name for feature in derived))
     recipe = _with_data_names(recipe, table.names, Names(columns, table.name))
-    kinds = _required_kinds(recipe, derived, table)
+    kinds = _required_kinds(recipe, derived, table, numbers)
     asked_for = {*kinds, *(recipe.features or ()), *recipe.selection.keep, *recipe.selection.allow}
 
     def needed(name: str) -> bool:
@@ -103,6 +105,9 @@ def _with_data_names(recipe: R, columns: Names, features: Names) -> R:
     }
     if len(changes["bins"]) < len(recipe.bins):
         raise ObligorError(f"bins names one column twice, among {listed(recipe.bins)}.")
+    if event := recipe.outcome.event_date:
+        event = columns.find(event, "outcome.event_date")
+        changes["outcome"] = recipe.outcome.model_copy(update={"event_date": event})
     if recipe.features is not None:
         changes["features"] = find_all(recipe.features, "features")
     asked_for = (*changes.get("features", ()), *lists["keep"], *lists["allow"])
@@ -114,16 +119,20 @@ def _with_data_names(recipe: R, columns: Names, features: Names) -> R:
     return recipe.model_copy(update=changes)
 
 
-def _required_kinds(recipe: Recipe, derived: Iterable[Derived], table: Table) -> dict[str, Kind]:
+def _required_kinds(
+    recipe: Recipe, derived: Iterable[Derived], table: Table, numbers: Iterable[str]
+) -> dict[str, Kind]:
     """The types that a column's use fixes."""
     wanted: list[tuple[str | None, Kind]] = [
         (recipe.date, "date"),
         (recipe.weight, "number"),
         (recipe.count, "number"),
+        (recipe.outcome.event_date, "date"),
     ]
+    wanted += [(name, "number") for name in numbers]
     for feature in derived:
         for name, as_date in columns_in(feature.expression):
-            if name == recipe.target:
+            if name in (recipe.target, recipe.outcome.event_date):
                 raise ObligorError(f"derived.{feature.name} uses the outcome, {quoted(name)}.")
             if as_date and name not in table.schema:
                 raise ObligorError(f"derived.{feature.name}: {quoted(name)} is not a date column.")

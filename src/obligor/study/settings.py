@@ -1,15 +1,16 @@
 """Every setting, with its default. The study file and the Python keywords share them."""
 
 from collections.abc import Iterable, Mapping
-from datetime import date as Date
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from obligor.study.evidence import Comparing, Measuring, Outside
 from obligor.study.formula import parse_formula
 from obligor.study.policy import PolicySettings, ReasonSettings
+from obligor.study.stages import Calibrating, Horizon, Imbalance, Stages
 from obligor.study.values import Cell, OneOrMore, Settings
 
 
@@ -27,7 +28,7 @@ Kind: TypeAlias = Literal["number", "text", "date", "boolean"]
 Shape: TypeAlias = Literal["auto", "ascending", "descending", "peak", "valley", "none"]
 Destination: TypeAlias = float | Literal["missing", "riskiest", "safest"]
 
-ROLES = ("target", "id", "date", "weight", "count")
+ROLES = ("target", "id", "date", "weight", "count", "borrower")
 """The settings that name a column which is never a feature."""
 
 
@@ -186,8 +187,8 @@ class Scaling(Settings):
         return self
 
 
-class Recipe(Settings):
-    """Everything that turns rows into a card."""
+class Labelling(Settings):
+    """Everything that turns rows into loans with outcomes."""
 
     target: str
     """The outcome column."""
@@ -203,6 +204,15 @@ class Recipe(Settings):
     """A sampling weight. Only its ratios matter."""
     count: str | None = None
     """How many loans each row stands for."""
+    borrower: str | None = None
+    """The column that names each borrower, who then stays in one stage and is resampled whole."""
+    outcome: Horizon = Horizon()
+    read: Reading = Reading()
+
+
+class Recipe(Labelling):
+    """Everything that turns rows into a card."""
+
     features: OneOrMore[str] | None = None
     """The candidates. Without it, every column that is not held out for safety."""
     special: Codes = ()
@@ -211,11 +221,12 @@ class Recipe(Settings):
     """Logistic regression on weights of evidence."""
     derived: dict[str, Annotated[str, AfterValidator(_valid_formula)]] = {}
     """New features, each a formula over the columns."""
-    read: Reading = Reading()
     binning: Binning = Binning()
     bins: dict[str, FeatureBinning] = {}
     selection: Selection = Selection()
     scale: Scaling = Scaling()
+    imbalance: Imbalance = Imbalance()
+    calibration: Calibrating = Calibrating()
 
     def binning_of(self, feature: str) -> FeatureBinning:
         """A feature's own settings over the general ones."""
@@ -226,19 +237,6 @@ class Recipe(Settings):
         )
 
 
-class Stages(Settings):
-    """How rows are split into train, holdout and test."""
-
-    holdout: float = Field(0.3, ge=0, lt=1)
-    """Share of the earlier period that is kept from training."""
-    test_share: float = Field(0.2, ge=0, lt=1)
-    """About what share of loans, the latest, form the test stage."""
-    test_from: Date | None = None
-    """First day of the test stage, in place of `test_share`."""
-    seed: int = Field(0, ge=0, lt=2**63)
-    """Another seed draws another holdout."""
-
-
 class Study(Recipe):
     """A recipe with its data and stages: what `obligor build` runs."""
 
@@ -247,8 +245,22 @@ class Study(Recipe):
     title: str | None = None
     """The heading of the report."""
     stages: Stages = Stages()
+    evidence: Measuring = Measuring()
+    compare: Comparing = Comparing()
     policy: PolicySettings = PolicySettings()
     reasons: ReasonSettings = ReasonSettings()
+
+
+class Audit(Labelling, Outside):
+    """Models from anywhere with their data: what `obligor validate` runs."""
+
+    data: Path | None = None
+    """The file of outcomes."""
+    title: str | None = None
+    """The heading of the report."""
+    segment: str | None = None
+    """A column whose groups are also measured one by one."""
+    evidence: Measuring = Measuring()
 
 
 class Keywords(TypedDict, total=False):
@@ -269,6 +281,10 @@ class Keywords(TypedDict, total=False):
     bins: Mapping[str, Mapping[str, Any]]
     selection: Mapping[str, Any]
     scale: Mapping[str, Any]
+    borrower: str | None
+    outcome: Mapping[str, Any]
+    imbalance: Mapping[str, Any]
+    calibration: Mapping[str, Any]
 
 
 def given(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -64,13 +64,13 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     progress("Reading the loans")
     prepared = prepare(data, study, needs_date=True)
     study = prepared.recipe
-    staged = assign_stages(prepared.loans, study)
+    staged = assign_stages(prepared.loans, study, study.outcome.horizon)
     progress("Binning, selecting and fitting")
     card = fit_card(prepared, staged.loans.where(STAGE, "train"))
     card = card.model_copy(update={"id": staged.id})
     progress("Scoring every stage")
     predictions = predict(card, staged, study.date)
-    left_out = list(prepared.loans.left_out.items())
+    left_out = list(staged.loans.left_out.items())
     tables = {
         "card": card.table(),
         "metrics": metric_table(predictions),
@@ -85,8 +85,8 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
         card,
         tables,
         predictions.map(published),
-        staged.test_from,
-        staged.no_test_reason,
+        staged.timeline.windows.get("test", (None,))[0],
+        staged.timeline.no_test_reason,
         prepared.loans.notes,
     )
 

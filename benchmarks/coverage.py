@@ -1,0 +1,5 @@
+"""Coverage of intervals."""
+
+
+def run() -> None:
+    """Coverage of intervals and size of tests."""
