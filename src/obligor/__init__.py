@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from obligor.workflows.init import init
     from obligor.workflows.portfolio import review_portfolio
     from obligor.workflows.score import score
+    from obligor.workflows.validate import validate
+    from obligor.workflows.verify import verify
 
 __all__ = [
     "Bins",
@@ -36,6 +38,8 @@ __all__ = [
     "review_portfolio",
     "score",
     "simulate",
+    "validate",
+    "verify",
 ]
 
 # Names load on first use, so that scoring never pays for fitting or charts.
@@ -52,6 +56,8 @@ _HOMES = {
     "read": "data.typed",
     "review_portfolio": "workflows.portfolio",
     "score": "workflows.score",
+    "validate": "workflows.validate",
+    "verify": "workflows.verify",
 }
 
 
