@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from obligor.fitting.fit import fit, fit_bins
     from obligor.workflows.build import build
     from obligor.workflows.demo import demo
+    from obligor.workflows.explain import explain
     from obligor.workflows.init import init
     from obligor.workflows.portfolio import review_portfolio
     from obligor.workflows.score import score
@@ -28,6 +29,7 @@ __all__ = [
     "__version__",
     "build",
     "demo",
+    "explain",
     "fit",
     "fit_bins",
     "init",
@@ -49,6 +51,7 @@ _HOMES = {
     "Card": "card.model",
     "build": "workflows.build",
     "demo": "workflows.demo",
+    "explain": "workflows.explain",
     "fit": "fitting.fit",
     "fit_bins": "fitting.fit",
     "init": "workflows.init",

@@ -184,6 +184,11 @@ class TestAgeRule:
             assert len(woe) > 1
             assert woe[-1] == max(woe)
 
+    def test_a_formula_of_age_does_not_escape(self):
+        table = counted_table(*self.ages, name="age")
+        bins = bins_of(table, "capped", derived={"capped": "min(age, 70)"}).filter(kind="interval")
+        assert bins["woe"].is_sorted()
+
     def test_it_can_be_turned_off_and_spares_the_age_of_an_account(self):
         for woe in (self.woe("age", age_rule=False), self.woe("account_age")):
             assert woe[-1] < woe[-2]

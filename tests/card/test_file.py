@@ -53,6 +53,7 @@ def first(values):
         (lambda v: v.pop("base"), "damaged: base: is required"),
         (lambda v: v.pop("scale"), "damaged.*scale"),
         (lambda v: v["inputs"].clear(), "damaged"),
+        (lambda v: v["characteristics"].pop(), "the characteristic 'income' is gone"),
         (lambda v: v["scale"].update(pdo=float("nan")), "damaged: scale.pdo"),
         (
             lambda v: first(v)["bins"][0].update(points=999),
@@ -60,10 +61,11 @@ def first(values):
         ),
         (lambda v: first(v)["bins"].pop(), "do not lead to exactly its bins"),
         (lambda v: first(v)["rules"][-1]["when"][0].update(high=1e9), "fall in no bin"),
+        (lambda v: first(v)["rules"][1]["when"][0].update(high=None), "overlap"),
     ],
 )
 def test_damage_is_refused(loans, tmp_path, damage, message):
-    values = json.loads(obligor.fit(loans, "bad", features=["income"]).to_json())
+    values = json.loads(obligor.fit(loans, "bad", features=["income", "utilisation"]).to_json())
     damage(values)
     (path := tmp_path / "card.json").write_text(json.dumps(values))
     with pytest.raises(ObligorError, match=f"card.json.*{message}"):

@@ -117,6 +117,20 @@ def test_excel_with_a_title_a_total_and_a_sheet_of_notes(tmp_path):
     assert_frame_equal(obligor.read(path), table, check_exact=True)
 
 
+def test_excel_text_is_read_as_text_and_numbers_as_numbers(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "loans.xlsx") as book:
+        sheet = book.add_worksheet()
+        for line, values in enumerate(
+            [("a", "b", "c"), ("15.400", "0,5", 1.234), ("2.000", "2,5", 0.5)]
+        ):
+            sheet.write_row(line, 0, values)
+    assert obligor.read(path).row(0) == (15400, 0.5, 1.234)
+
+
+def test_valid_utf_8_is_never_taken_for_cp1252(read):
+    assert read("a,b\n" + "Mortgage,698\n" * 50 + "Rent,−999\n")["b"][-1] == -999
+
+
 def test_excel_errors_and_rival_sheets_are_named(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "loans.xlsx") as book:
         for name in ("2020", "2021"):
@@ -134,6 +148,34 @@ def test_quoted_separators_line_breaks_and_stray_quotes(read):
     table = read('a,b,c\n1,"x, y\nz",\n2,5" pipe,\n3,6" pipe,\n')
     assert table["b"].to_list() == ["x, y\nz", '5" pipe', '6" pipe']
     assert read('a,b,c\n1,"x, y\nz",\n2,w,\n')["b"].to_list() == ["x, y\nz", "w"]
+
+
+BOOK = "name,income,bad\nAcme,100,0\nBeta,250,1\nCole,400,0\n"
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "Total loans: 3,750,1",
+        ",750,1",
+        "Average,250,0.33",
+        "TRL,3",
+        "EOF",
+        "\x1a",
+        ",,\nAll figures unaudited,,",
+    ],
+)
+def test_totals_and_trailers_are_skipped(read, last):
+    assert read(BOOK + last + "\n").equals(read(BOOK))
+
+
+@pytest.mark.parametrize("last", ["Jo Bloggs,,", "Total Fitness Ltd,90,", "Average,900,1", ",90,1"])
+def test_a_row_that_could_be_an_applicant_is_kept(read, last):
+    assert len(read(BOOK + last + "\n")) == 4
+
+
+def test_subtotals_are_skipped(read):
+    assert read(BOOK.replace("Cole", "Total,350,1\nCole") + "Total,400,0\n").equals(read(BOOK))
 
 
 def test_a_last_row_that_only_starts_like_a_total_is_kept(read):

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import obligor
 from obligor import ObligorError
 from obligor.data.dictionary import distinct
+from obligor.data.numbers import parse_number, parse_numbers
 
 
 def typed(*cells, name="x", **settings):
@@ -30,6 +31,10 @@ def typed(*cells, name="x", **settings):
         (["1.234", "5.678"], [1.234, 5.678]),
         (["1e3", "2.5E-2", "inf", "NaN", "-", "."], [1000, 0.025, float("inf"), None, None, None]),
         ([" 36 months", "1 month", "60"], [36, 1, 60]),
+        (["EUR 1,200.5", "EUR 7", "(EUR 3)"], [1200.5, 7, -3]),
+        (["Rs. 1200", "Rs.5"], [1200, 5]),
+        (["$5", " $ -   "], [5, 0]),
+        ([timedelta(days=2, hours=12)], [2.5]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
         (["007", "12"], ["007", "12"]),
         (["TRUE", "false", ""], [True, False, None]),
@@ -105,6 +110,21 @@ def test_many_amounts_of_money_with_three_digits_are_thousands():
     assert typed(*(f"{n},297" for n in range(20, 60)), name="income")[19] == 39297
 
 
+def test_money_may_be_padded_and_is_not_assumed_to_have_three_places():
+    assert typed("00041000", "00000950", name="income") == [41000, 950]
+    with pytest.raises(ObligorError, match="'1.200' is ambiguous"):
+        typed("1.200", "25.000", "950", name="income")
+
+
+@given(
+    st.lists(st.text("0019.,$%()- eEURs", max_size=7), min_size=40, max_size=40),
+    st.sampled_from(".,"),
+)
+def test_one_cell_is_parsed_as_a_column_is(cells, mark):
+    for cell, value in zip(cells, parse_numbers(pl.Series(cells), mark, None), strict=True):
+        assert parse_number(cell, mark, None) in (value, None)
+
+
 def test_firsts_of_months_settle_the_order():
     cells = [f"{month:02}/01/{year}" for year in (2007, 2008) for month in range(1, 13)]
     assert typed(*cells)[7] == date(2007, 8, 1)
@@ -133,7 +153,8 @@ def test_mixed_columns_are_refused(cells, message):
 
 def test_settings_name_blanks_and_types():
     assert typed("1", "2", "Unknown", missing="unknown") == [1, 2, None]
-    assert typed(5, -1, missing=["-1"]) == [5, None]
+    assert typed(5, -1, missing=["-1"]) == typed("5", "-1.00", missing=["-1"]) == [5, None]
+    assert typed("1/1/1900", "25/1/2020", missing=["1900-01-01"]) == [None, date(2020, 1, 25)]
     assert typed(36.0, 60.0, types={" X": "text"}) == ["36", "60"]
     assert typed(202004, 20200413, types={"x": "date"}) == [date(2020, 4, 1), date(2020, 4, 13)]
 

@@ -18,17 +18,21 @@ def fate(table, column, **settings):
     [
         (
             "after lending",
-            "RecoveryAmount total_repaid principal_received outstanding_principal written_off_amt last_payment_date settlement_flag",
+            "RecoveryAmount total_repaid principal_received outstanding_principal written_off_amt last_payment_date settlement_flag lst_pay_amt fpd30 npl_flag",
         ),
-        ("own grade or price", "grade SubGrade interest_rate APR risk_tier installment true_pd"),
+        (
+            "own grade or price",
+            "grade SubGrade interest_rate APR risk_tier installment true_pd rate_of_interest int_rt pd_12m",
+        ),
         (
             "protected",
-            "CODE_GENDER race MaritalStatus maritalstatus religion nationality zip postcode Age cust_age age_at_application DAYS_BIRTH dob public_assistance_income",
+            "CODE_GENDER race MaritalStatus maritalstatus religion nationality zip postcode Age cust_age age_at_application DAYS_BIRTH dob public_assistance_income business_owner_age CUSTAGE agegrp MARSTAT zipcd",
         ),
+        ("date", "orig_year issue_month vintage"),
         ("outcome", "default_flag is_bad TARGET"),
         (
             None,
-            "account_age age_oldest_tr vehicle_age CLAGE mortgage average_balance installment_rate down_payment monthly_payment total_monthly_payments prior_charge_offs chargeoff_within_12_mths bureau_grade NumberOfTimes90DaysLate trace_count inq_last_6mths state",
+            "account_age age_oldest_tr vehicle_age CLAGE mortgage average_balance installment_rate down_payment monthly_payment total_monthly_payments prior_charge_offs chargeoff_within_12_mths bureau_grade NumberOfTimes90DaysLate trace_count inq_last_6mths state employment_age bank_age years_at_zip balance_apr property_grade chargeoff_count has_foreclosure mob_verified",
         ),
     ],
 )
@@ -77,8 +81,8 @@ def test_strength_needs_a_hint_unless_it_is_implausible(loans, rng):
         return fate(loans.with_columns(values.alias(name)), name)["step"]
 
     assert [
-        step("v1", 1.4),
-        step("latest_score", 1.4),
+        step("current_dti", 1.3),
+        step("latest_score", 1.3),
         step("latest_score", 0.5),
         step("v1", 2.5),
     ] == ["", "after lending", "", "after lending"]
@@ -107,13 +111,15 @@ def test_ids_free_text_and_protected_values_under_any_name(loans, rng):
         v1=pl.Series(np.arange(size) * 3 + 10_000),
         v2=pl.Series([f"remark {i}" for i in range(size)]),
         v3=pl.Series(rng.choice(["Male", "Female"], size)),
+        v4=pl.col("funded_on").dt.strftime("%Y%m%d").cast(pl.Int64),
         cents=pl.Series(rng.choice(10**9, size, replace=False)),
     )
     found = dict(obligor.fit(table, "bad").selection().select("column", "step").rows())
-    assert [found[name] for name in ("v1", "v2", "v3", "cents")] == [
+    assert [found[name] for name in ("v1", "v2", "v3", "v4", "cents")] == [
         "id",
         "free text",
         "protected",
+        "date",
         "IV",
     ]
 

@@ -26,12 +26,11 @@ class AgeRule:
     @classmethod
     def of(cls, name: str, tally: NumberTally) -> "AgeRule":
         """From the column's name and middle value: years, months, days before now or birth year."""
-        loans = tally.counts[:, :2].sum(axis=1).cumsum()
         # Manual cuts leave only the extreme values to judge by.
         values = sorted(tally.extremes) or [float(ELDERLY)]
         middle = values[len(values) // 2]
-        if tally.digits and len(loans):
-            middle = tally.lows[loans.searchsorted(loans[-1] / 2)]
+        if tally.digits and len(tally.lows):
+            middle = tally.median
         birth_year = vocabulary.counts_from_birth(name) and 1900 < middle < 2100
         birth_date = 19_000_000 < middle < 21_000_000
         rises = middle >= 0 and not birth_year and not birth_date

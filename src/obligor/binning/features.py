@@ -42,11 +42,17 @@ def tally_features(
     return rows.fold(summarise)
 
 
-def bin_feature(job: Job, tally: Tally, rows: Rows, type_: ColumnType, is_age: bool) -> Binned:
-    """One feature's bins. The rows are read again only for text with very many values."""
-    age_rule = is_age and job.settings.age_rule
+def bin_feature(
+    job: Job, tally: Tally, rows: Rows, type_: ColumnType, age: AgeRule | bool
+) -> Binned:
+    """One feature's bins. The rows are read again only for text with very many values.
+
+    `age` is the rule that the feature must meet, or True to work that out from its values.
+    """
+    age_rule = job.settings.age_rule and age
     if isinstance(tally, NumberTally):
-        return bin_numbers(job, tally, AgeRule.of(job.name, tally) if age_rule else None)
+        rule = AgeRule.of(job.name, tally) if age_rule is True else age_rule or None
+        return bin_numbers(job, tally, rule)
     if age_rule:
         raise job.refusal(
             "it looks like the applicant's age, and the age-62 rule needs that as a number. "

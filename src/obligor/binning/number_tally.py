@@ -81,6 +81,12 @@ class NumberTally:
         return np.vstack([self.counts, self.codes, self.blank])
 
     @property
+    def median(self) -> float:
+        """The lower edge of the cell that holds the middle value. There must be a cell."""
+        loans = self.counts[:, :2].sum(axis=1).cumsum()
+        return float(self.lows[loans.searchsorted(loans[-1] / 2)])
+
+    @property
     def distinct(self) -> int | None:
         """Distinct values, codes included. None if there are too many to have been counted."""
         codes = int(self.codes[:, :2].any(axis=1).sum())

@@ -71,6 +71,8 @@ def _bin(job: Job, tally: NumberTally, shape: Shape) -> Binned:
     found_shape = shape_of(counts)
     if settings.cuts is not None and found_shape == "irregular":
         notes.append("The manual cuts are kept, though their bad rate goes up and down.")
+    if settings.cuts and not counts[:, :2].any(axis=1).all() and tally.extremes:
+        notes.append("No training loan falls in some of the manual bins. Check the cuts' unit.")
     if note := sentinel_note(tally, job):
         notes.append(note)
 

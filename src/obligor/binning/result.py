@@ -63,3 +63,8 @@ class Bins:
         from obligor.report.charts.bins import bin_chart
 
         return bin_chart(self.table(name)).figure()
+
+    def _repr_html_(self) -> str:
+        from obligor.report.notebook import notebook_html
+
+        return notebook_html("bins", bins=self)

@@ -6,7 +6,9 @@ After that, a row needs only its atoms and a table.
 """
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from math import prod
 from typing import TypeAlias
 
@@ -14,8 +16,8 @@ import numpy as np
 
 from obligor.arrays import Floats, Ints, Mask
 from obligor.card.rules import InCategories, InRange, IsCode, IsMissing, Rule, Test, inputs_of
-from obligor.data.column_type import ColumnType
-from obligor.data.text import Categories, category_key
+from obligor.data.column_type import BOOLEANS, ColumnType
+from obligor.data.text import Categories, Unspelt, category_key, cell_text
 from obligor.engine import look_up, row_chunks
 
 Values: TypeAlias = Floats | Categories
@@ -39,8 +41,8 @@ class NumberAxis:
             raise ValueError(f"{test.input!r} is a number, but a rule tests it for categories")
         if isinstance(test, InRange):
             least = np.array([-np.inf, *self.cuts, *self.codes, np.nan])
-            low = -np.inf if test.low is None else test.low
-            return (least >= low) & (least < (np.inf if test.high is None else test.high))
+            low, high = test.ends
+            return (least >= low) & (least < high)
         atom = self.blank if isinstance(test, IsMissing) else self.codes[test.value]
         return np.asarray(np.arange(self.blank + 1) == atom)
 
@@ -74,6 +76,10 @@ class CategoryAxis:
         keys = dict.fromkeys(category_key(value, case_sensitive) for value in named)
         self.named = {key: atom for atom, key in enumerate(keys)}
         self.blank = len(self.named) + 1
+        # Other tools read the text 01 as a number, and Y as a flag.
+        forms = [(form, atom) for key, atom in self.named.items() for form in _typed_forms(key)]
+        times = Counter(form for form, _ in forms)
+        self._typed = {form: atom for form, atom in forms if times[form] == 1}
 
     def passing(self, test: Test) -> Mask:
         """The atoms for which a test holds."""
@@ -91,7 +97,17 @@ class CategoryAxis:
     def atom(self, value: str | None) -> int:
         if value is None:
             return self.blank
-        return self.named.get(category_key(value, self.case_sensitive), self.blank - 1)
+        atom = self.named.get(category_key(value, self.case_sensitive))
+        if atom is None and isinstance(value, Unspelt):
+            atom = self._typed.get(value)
+        return self.blank - 1 if atom is None else atom
+
+
+def _typed_forms(key: str) -> Iterator[str]:
+    if key.lower() in BOOLEANS:
+        yield cell_text(BOOLEANS[key.lower()])
+    with suppress(ValueError):
+        yield cell_text(float(key))
 
 
 class Coder:

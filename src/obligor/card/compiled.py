@@ -13,6 +13,7 @@ import numpy as np
 from obligor.arrays import Ints
 from obligor.card.coding import Coder
 from obligor.card.parts import PLACES, Characteristic, Points
+from obligor.card.reasons import ReasonRanks
 from obligor.data.column_type import ColumnType
 
 if TYPE_CHECKING:
@@ -71,6 +72,14 @@ class Term:
         )
 
 
+def _check_cutoff(card: "Card", cutoff: int) -> None:
+    best = card.base.points + sum(max(b.points for b in each.bins) for each in card.characteristics)
+    if card.scale and card.scale.range:
+        best = min(best, card.scale.range[1])
+    if cutoff > best:
+        raise ValueError(f"the cut-off {cutoff} is above the card's highest score, {best}")
+
+
 class Compiled:
     """What scoring needs of a card."""
 
@@ -88,6 +97,21 @@ class Compiled:
         self.base = _packed(card.base)
         types = self.inputs | {each.name: DERIVED_TYPE for each in card.derived}
         self.terms = [Term.of(each, types) for each in card.characteristics]
+        self.policy = card.policy
+        self.knockouts = (
+            [Coder(each.rules, types) for each in card.policy.knockouts] if card.policy else []
+        )
+        self.coders = [term.coder for term in self.terms] + self.knockouts
+        pricing = card.policy.pricing if card.policy else None
+        self.lgd = pricing.lgd if pricing else 0.0
+        """The LGD of pricing: a number, or the name of an input."""
+        if pricing and card.scale is None:
+            raise ValueError("pricing needs a PD, so the card needs a scale")
+        if isinstance(self.lgd, str) and getattr(types.get(self.lgd), "kind", None) != "number":
+            raise ValueError(f"pricing needs {self.lgd!r} to be a number input")
+        if card.policy:
+            _check_cutoff(card, card.policy.cutoff)
+        self.reasons = ReasonRanks(card, self.coders)
 
     def results(self, total: Any) -> tuple[Any, Any, Any]:
         """Score, exact score and PD from packed totals: one integer, or an array of them."""

@@ -1,12 +1,13 @@
 """Evaluate a derived feature, on a batch or on one applicant, with the same arithmetic."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from obligor.arrays import Floats
-from obligor.study.formula import Column, Expression, Number, Operator
+from obligor.card.parts import Derived
+from obligor.study.formula import Column, Expression, Number, Operator, columns_in
 
 
 def _month_number(days: Floats) -> Floats:
@@ -40,8 +41,21 @@ def evaluate(expression: Expression, columns: Mapping[str, Any]) -> Floats:
 
 def _evaluate(expression: Expression, columns: Mapping[str, Any]) -> Floats:
     if isinstance(expression, Column):
-        return np.asarray(columns[expression.column], dtype=np.float64)
+        values = np.asarray(columns[expression.column], dtype=np.float64)
+        for code in expression.codes:
+            values = np.where(values == code, np.nan, values)
+        return values
     if isinstance(expression, Number):
         return np.asarray(expression.number)
     operands = (_evaluate(operand, columns) for operand in expression.operands)
     return _OPERATIONS[expression.operator](*operands)
+
+
+def needed_by(names: Iterable[str], derived: Sequence[Derived]) -> tuple[list[Derived], list[str]]:
+    """The derived features and raw columns that some features rest on."""
+    needed = dict.fromkeys(names)
+    for feature in reversed(derived):
+        if feature.name in needed:
+            needed |= dict.fromkeys(name for name, _ in columns_in(feature.expression))
+    used = [feature for feature in derived if feature.name in needed]
+    return used, [name for name in needed if all(name != feature.name for feature in used)]

@@ -35,7 +35,12 @@ def load(path: str | os.PathLike[str]) -> Card:
     for key in ("format_version", "base", *(["scale"] if "intercept" in values else [])):
         if values.get(key) is None:
             raise ObligorError(f"{where}: {key}: is required.")
-    return Card.checked(values, where)
+    card = Card.checked(values, where)
+    scored = {name for each in card.characteristics for name in each.inputs}
+    for fate in card.columns:
+        if fate.status == "on the card" and fate.column not in scored:
+            raise ObligorError(f"{where}: the characteristic {quoted(fate.column)} is gone.")
+    return card
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """Read a card's inputs from a table, in the types that the card stores."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from obligor.arrays import Mask
 from obligor.card.coding import Values
+from obligor.card.parts import Input
 from obligor.data.column_type import ColumnType, as_floats, read_column
 from obligor.data.dictionary import is_text
 from obligor.data.inference import AmbiguityError, Conventions, settle
@@ -14,8 +17,11 @@ from obligor.data.names import Names
 from obligor.data.table import Table
 from obligor.data.text import categories
 from obligor.data.typed import ambiguity, survey_columns
+from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, listed, nearest, quoted
 from obligor.study.settings import Reading
+
+_LARGE_FRACTION = 1.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,10 @@ def bind_inputs(
     if unread:
         first = types[next(iter(unread.values()))]
         surveys = survey_columns(table.rows, unread, first.missing, first.century_from)
-        file = Conventions.of(surveys.values(), table.semicolons)
+        if any(found.is_open for found in surveys.values()):
+            others = [n for n, dtype in table.schema.items() if is_text(dtype) and n not in unread]
+            surveys |= survey_columns(table.rows, others, first.missing, first.century_from)
+        file = Conventions.of(surveys.values(), table.points_may_group, strict=True)
         for column, name in unread.items():
             try:
                 types[name], note = settle(
@@ -59,8 +68,43 @@ def bind_inputs(
                 )
             except AmbiguityError as error:
                 raise ambiguity(table, column, error) from None
+            stored = inputs[name]
+            if not note and stored.decimal != types[name].decimal and not reading.decimal:
+                note = f"read with the decimal mark {quoted(types[name].decimal)} that it shows"
+            if not note and stored.day_first not in (None, types[name].day_first):
+                note = "read in another order of day and month than training had"
             notes += [f"Column {quoted(column)}: {note}."] if note else []
     return {name: Binding(columns[name], types[name]) for name in inputs}, notes
+
+
+def measured_inputs(
+    names: Iterable[str], types: Mapping[str, ColumnType], rows: Rows
+) -> list[Input]:
+    """Inputs for a card, each knowing whether the training values were fractions.
+
+    That lets scoring refuse 85% where training had 85, and 85 where it had 85%.
+    """
+
+    def measured(name: str) -> Input:
+        type_ = types[name]
+        found: dict[str, object] = {}
+        if type_.kind == "number":
+
+            def sizes(batch: Batch) -> tuple[tuple[float, int], ...]:
+                values = as_floats(batch[name])
+                surplus = 2 * np.count_nonzero(values > _LARGE_FRACTION) - np.count_nonzero(
+                    values > 0
+                )
+                largest = np.abs(values[np.isfinite(values)]).max(initial=0) if type_.percent else 0
+                return ((float(largest), int(surplus)),)
+
+            largest, surplus = zip(*rows.fold(sizes), strict=True)
+            found = {"takes_percent": type_.percent or sum(surplus) <= 0}
+            if type_.percent:
+                found["largest_fraction"] = max(1, math.ceil(2 * max(largest)))
+        return Input.checked({**dict(type_), **found, "name": name})
+
+    return [measured(name) for name in names]
 
 
 def input_values(column: pl.Series, type_: ColumnType) -> tuple[Values, Mask | None]:

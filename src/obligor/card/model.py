@@ -9,7 +9,9 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import Field, model_validator
 
+from obligor.card.attribution import contribution_table, shap_by_bin, shap_rows
 from obligor.card.compiled import Compiled
+from obligor.card.explanation import Explanation, explain_applicant
 from obligor.card.one import OneScorer, Scored
 from obligor.card.parts import (
     Baseline,
@@ -21,6 +23,7 @@ from obligor.card.parts import (
     Outcome,
     Points,
 )
+from obligor.card.policy import Policy, Reasons
 from obligor.card.scale import Calibration, Scale
 from obligor.card.scoring import OnInvalid, score_table
 from obligor.card.table import card_table, coefficient_table, selection_table
@@ -55,6 +58,8 @@ class Card(Value):
     outcome: Outcome | None = None
     id: str | None = None
     """The column that named each loan. A file of scores repeats it."""
+    policy: Policy | None = None
+    reasons: Reasons = Reasons()
     baseline: Baseline | None = None
     columns: tuple[Fate, ...] = ()
     """Every column of the training data, and why it is on the card or not."""
@@ -99,22 +104,47 @@ class Card(Value):
         self,
         data: Source,
         *,
+        reasons: int = 0,
         on_invalid: OnInvalid = "error",
         read: Mapping[str, Any] | None = None,
     ) -> Any:
         """`score`, `score_exact`, `pd` and `flags` for each row, in order.
+
+        A card with a policy adds `tier` and `decision`, and `limit` and `rate` where it sets
+        them. `reasons=4` adds `reason_1` to `reason_4`.
 
         The result is a Polars table, or for a pandas table a pandas one with the same index.
         With `on_invalid="flag"`, a row that cannot be read is flagged and left unscored.
         `read` takes the settings of a study's `[read]` section.
         """
         reading = Reading.checked(read or {}, where="read")
-        scored = score_table(self.compiled, open_table(data, reading), reading, on_invalid)
+        table = open_table(data, reading, mark_ragged=on_invalid == "flag")
+        scored = score_table(self.compiled, table, reading, on_invalid, reasons=reasons)
         return like(collect(scored.rows).drop(ROW), data)
 
-    def score_one(self, applicant: Mapping[str, Any]) -> Scored:
+    def score_one(self, applicant: Mapping[str, Any], reasons: int = 0) -> Scored:
         """One applicant's result, equal to that row's in a batch. Give None for a blank."""
-        return self._one_scorer.score(applicant)
+        scorer = self._one_scorer
+        return scorer.score(scorer.values(applicant), reasons)
+
+    def explain(self, applicant: Mapping[str, Any], reasons: int = 4) -> Explanation:
+        """One applicant's values, bins, points, place among the training loans and reasons."""
+        return explain_applicant(self, self._one_scorer, applicant, reasons)
+
+    def contributions(self) -> pl.DataFrame:
+        """Each characteristic's points range, weight, impact and mean absolute SHAP value."""
+        return contribution_table(self)
+
+    def shap(self, data: Source = None, *, read: Mapping[str, Any] | None = None) -> Any:
+        """Exact SHAP values, in log-odds of going bad, against the average training loan.
+
+        With data, a column per characteristic and one for the expected value, which add up to
+        each row's log-odds. Without, the value of each bin.
+        """
+        if data is None:
+            return shap_by_bin(self)
+        reading = Reading.checked(read or {}, where="read")
+        return like(collect(shap_rows(self, open_table(data, reading), reading)), data)
 
     def to_json(self) -> str:
         """The text of the card file."""
@@ -133,3 +163,8 @@ class Card(Value):
         return f"<Card: {counted(len(self.characteristics), 'characteristic')}, {bins} bins>"
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from obligor.report.notebook import notebook_html
+
+        return notebook_html("card", card=self)

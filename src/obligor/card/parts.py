@@ -1,10 +1,11 @@
 """The parts that a card is made of."""
 
+from itertools import combinations
 from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from obligor.card.rules import Rule, bin_labels, inputs_of
+from obligor.card.rules import InRange, Rule, bin_labels, inputs_of
 from obligor.data.column_type import ColumnType
 from obligor.study.formula import Expression
 from obligor.study.values import Value
@@ -90,11 +91,22 @@ class Characteristic(Value):
     def _rules_and_bins_match(self) -> Self:
         if {rule.bin for rule in self.rules} != set(range(len(self.bins))):
             raise ValueError(f"the rules of {self.name!r} do not lead to exactly its bins")
+        alone = [rule.when[0] for rule in self.rules if len(rule.when) == 1]
+        ranges = [test for test in alone if isinstance(test, InRange)]
+        for a, b in combinations(ranges, 2):
+            if a.input == b.input and a.overlaps(b):
+                raise ValueError(f"the bins {a.text()} and {b.text()} of {self.name!r} overlap")
         return self
 
     @property
     def inputs(self) -> tuple[str, ...]:
         return inputs_of(self.rules)
+
+    @property
+    def shares(self) -> list[float] | None:
+        """Each bin's share of the training loans, if the card has counts."""
+        shares = [each.evidence.share for each in self.bins if each.evidence]
+        return shares if len(shares) == len(self.bins) and any(shares) else None
 
     @property
     def labels(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Ordered rules that put an applicant in a bin. The first rule whose tests all hold wins."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
@@ -52,9 +53,16 @@ class InRange(Value):
             raise ValueError(f"the range {self.text()} is empty")
         return self
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Low and high, with infinity for an open end."""
+        return -inf if self.low is None else self.low, inf if self.high is None else self.high
+
+    def overlaps(self, other: "InRange") -> bool:
+        return self.ends[0] < other.ends[1] and other.ends[0] < self.ends[1]
+
     def text(self) -> str:
-        low = "-inf" if self.low is None else cell_text(self.low)
-        return f"[{low}, {'inf' if self.high is None else cell_text(self.high)})"
+        return "[{}, {})".format(*map(cell_text, self.ends))
 
 
 class InCategories(Value):

@@ -1,7 +1,8 @@
 """Score batches of rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,12 +10,15 @@ import polars as pl
 
 from obligor.arrays import Floats, Ints, Mask
 from obligor.card.coding import Values
-from obligor.card.compiled import Compiled, Term, flag_text
+from obligor.card.compiled import Compiled, flag_text
+from obligor.card.decisions import decide_batch
 from obligor.card.derived import evaluate
 from obligor.card.inputs import Binding, bind_inputs, input_values
-from obligor.data.names import ROW
+from obligor.card.reasons import MAX_REASONS
+from obligor.data.names import RAGGED, ROW
 from obligor.data.table import Table, cell_place, row_place
-from obligor.engine import Batch, Rows, parallel, row_chunks
+from obligor.data.text import Categories
+from obligor.engine import Batch, Rows, look_up, parallel, row_chunks
 from obligor.errors import ObligorError, quoted
 from obligor.study.formula import columns_in
 from obligor.study.settings import Reading
@@ -33,53 +37,121 @@ class ScoredRows:
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Coded:
+    """A batch as the card sees it."""
+
+    cells: list[Ints]
+    """Each row's cell in each characteristic."""
+    knockout_cells: list[Ints]
+    lgd: Floats | float
+    invalid: dict[str, Mask]
+    """The rows in which an input cannot be read."""
+
+    def knocked_out(self, card: Compiled) -> Mask:
+        pairs = zip(card.knockouts, self.knockout_cells, strict=True)
+        return _any((look_up(coder.bins == 1, own) for coder, own in pairs), len(self.cells[0]))
+
+
+def check_reasons(reasons: int) -> None:
+    """Refuse a number of reasons that makes no sense."""
+    if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
+        raise ObligorError(f"reasons must be from 0 to {MAX_REASONS} (got {quoted(reasons)}).")
+
+
 def score_table(
-    card: Compiled, table: Table, reading: Reading, on_invalid: OnInvalid, keep: Sequence[str] = ()
+    card: Compiled,
+    table: Table,
+    reading: Reading,
+    on_invalid: OnInvalid,
+    keep: Sequence[str] = (),
+    reasons: int = 0,
 ) -> ScoredRows:
     """Score every row of a table."""
-    if on_invalid not in ("error", "flag"):
-        raise ObligorError(f'on_invalid must be "error" or "flag" (got {quoted(on_invalid)}).')
-    bindings, notes = bind_inputs(card.inputs, table, reading)
+    check_reasons(reasons)
+    code, notes = table_coder(card, table, reading, on_invalid)
 
     def score(batch: Batch) -> Batch:
-        cells, invalid = code_batch(card, batch, bindings)
-        if on_invalid == "error":
-            _refuse_unscorable(card, batch, bindings, cells, invalid, table.name)
-        results = score_cells(card, cells, invalid)
+        results = score_coded(card, code(batch), reasons)
+        if clash := next((name for name in keep if name in results), None):
+            raise ObligorError(
+                f"The column {quoted(clash)} cannot be kept: a result has that name."
+            )
         return pl.DataFrame([batch[name] for name in (ROW, *keep)] + results.get_columns())
 
     return ScoredRows(table.rows.map(score), (*table.notes, *notes))
 
 
-def code_batch(
-    card: Compiled, batch: Batch, bindings: dict[str, Binding] | None = None
-) -> tuple[list[Ints], dict[str, Mask]]:
-    """Each row's cell in each characteristic, and the rows where an input cannot be read.
+def table_coder(
+    card: Compiled, table: Table, reading: Reading, on_invalid: OnInvalid = "error"
+) -> tuple[Callable[[Batch], Coded], list[str]]:
+    """A function that codes this table's batches, and notes on how they are read."""
+    if on_invalid not in ("error", "flag"):
+        raise ObligorError(f'on_invalid must be "error" or "flag" (got {quoted(on_invalid)}).')
+    bindings, notes = bind_inputs(card.inputs, table, reading)
 
-    Without bindings, the batch has the card's own column names and types.
-    """
+    def code(batch: Batch) -> Coded:
+        coded = code_rows(card, batch, bindings)
+        if on_invalid == "error":
+            _refuse_unscorable(card, batch, bindings, coded.cells, coded.invalid, table.name)
+        return coded
+
+    return code, notes
+
+
+def code_rows(card: Compiled, batch: Batch, bindings: dict[str, Binding] | None = None) -> Coded:
+    """Read and code one batch. Without bindings, it has the card's own column names and types."""
     bound = bindings or {name: Binding(name, type_) for name, type_ in card.inputs.items()}
     invalid: dict[str, Mask] = {}
+    computed: dict[str, Values] = {}
 
     def read(name: str) -> Values:
+        if name in computed:
+            return computed[name]
         values, faults = input_values(batch[bound[name].column], bound[name].type)
         if faults is not None:
             invalid[name] = faults
         return values
 
-    computed: dict[str, Values] = {}
     for feature in card.derived:
-        for name, _ in columns_in(feature.expression):
-            if name not in computed:
-                computed[name] = read(name)
+        computed |= {name: read(name) for name, _ in columns_in(feature.expression)}
         computed[feature.name] = evaluate(feature.expression, computed)
+    cells = parallel(
+        lambda coder: coder.cells({name: read(name) for name in coder.axes}),
+        card.coders,
+        len(batch),
+    )
+    lgd = read(card.lgd) if isinstance(card.lgd, str) else card.lgd
+    assert not isinstance(lgd, Categories)
+    in_order = {name: invalid[name] for name in bound if name in invalid}
+    if RAGGED in batch:
+        in_order = {"row": batch[RAGGED].to_numpy()} | in_order
+    return Coded(cells[: len(card.terms)], cells[len(card.terms) :], lgd, in_order)
 
-    def code(term: Term) -> Ints:
-        names = term.coder.axes
-        return term.coder.cells({n: computed[n] if n in computed else read(n) for n in names})
 
-    cells = parallel(code, card.terms, len(batch))
-    return cells, {name: invalid[name] for name in bound if name in invalid}
+def code_batch(
+    card: Compiled, batch: Batch, bindings: dict[str, Binding] | None = None
+) -> tuple[list[Ints], dict[str, Mask]]:
+    """Only the characteristics' cells and the unreadable rows, for work that needs no policy."""
+    coded = code_rows(card, batch, bindings)
+    return coded.cells, coded.invalid
+
+
+def score_coded(card: Compiled, coded: Coded, reasons: int = 0) -> pl.DataFrame:
+    """Every result column: the scores, then the policy's, then the reasons."""
+    scored = score_cells(card, coded.cells, coded.invalid)
+    added = []
+    if card.policy:
+        score, pd = scored["score"].fill_null(0).to_numpy(), scored["pd"].to_numpy()
+        added += decide_batch(card.policy, score, pd, coded.knocked_out(card), coded.lgd)
+    if reasons:
+        texts = pl.Series([*card.reasons.texts, None], dtype=pl.String)
+        lowest = card.reasons.lowest(coded.cells + coded.knockout_cells, reasons)
+        places = parallel(texts.gather, lowest, len(scored))
+        added += [column.alias(f"reason_{n}") for n, column in enumerate(places, start=1)]
+    if scored["score"].has_nulls():
+        added = [column.set(scored["score"].is_null(), None) for column in added]
+    return scored.hstack(added)
 
 
 def scores_of(card: Compiled, cells: Sequence[Ints]) -> tuple[Ints, Floats, Floats]:
@@ -98,7 +170,7 @@ def scores_of(card: Compiled, cells: Sequence[Ints]) -> tuple[Ints, Floats, Floa
 
 
 def score_cells(card: Compiled, cells: Sequence[Ints], invalid: dict[str, Mask]) -> pl.DataFrame:
-    """The result columns for coded rows."""
+    """`score`, `score_exact`, `pd` and `flags` for coded rows."""
     score, exact, pd = scores_of(card, cells)
     rows = len(score)
     unreadable = _any(invalid.values(), rows)
@@ -160,7 +232,7 @@ def _refuse_unscorable(
         index, binding = int(invalid[name].argmax()), bindings[name]
         raise ObligorError(
             f"{cell_place(table, batch, binding.column, index)}: "
-            f"{quoted(batch[binding.column][index])} {binding.type.fault()}. {_ADVICE}"
+            f"{binding.type.fault(batch[binding.column][index])}. {_ADVICE}"
         )
     for term, own in zip(card.terms, cells, strict=True):
         if (mask := _in_cells(own, term.refused)) is not None:

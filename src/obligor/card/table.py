@@ -37,9 +37,8 @@ def bin_rows(
     for label, own, found in zip(bin_labels(rules), rules_by_bin(rules), evidence, strict=True):
         row = {"characteristic": name, "bin": label, "kind": own[0].kind, **dict(found or {})}
         match own[0].when:
-            case (InRange(low=low, high=high),):
-                row["low"] = float("-inf") if low is None else low
-                row["high"] = float("inf") if high is None else high
+            case (InRange() as interval,):
+                row["low"], row["high"] = interval.ends
         yield row
 
 

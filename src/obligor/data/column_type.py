@@ -9,6 +9,7 @@ from obligor.arrays import Floats, Mask
 from obligor.data import numbers, text
 from obligor.data.dates import parse_dates
 from obligor.data.dictionary import distinct, is_text
+from obligor.errors import quoted
 from obligor.study.settings import Kind, Reading
 from obligor.study.values import Value
 
@@ -16,8 +17,6 @@ BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
-# In a column of percentages, a bare number above this has lost its sign: 53.7 for 53.7%.
-LARGEST_FRACTION = 10.0
 
 
 class ColumnType(Value):
@@ -28,6 +27,10 @@ class ColumnType(Value):
     """The decimal mark."""
     percent: bool = False
     """Values were written as percentages, and are held as fractions."""
+    largest_fraction: float | None = None
+    """A number above this without a percent sign has lost it, and is invalid."""
+    takes_percent: bool = True
+    """False where training values were mostly above 1, so that 85% would be on another scale."""
     unit: str | None = None
     """A word that may follow each number, such as `month`."""
     day_first: bool | None = None
@@ -51,55 +54,75 @@ class ColumnType(Value):
         missing = {*self.missing, *(each.strip().lower() for each in spellings)}
         return self.model_copy(update={"missing": tuple(sorted(missing))})
 
-    def fault(self) -> str:
+    def fault(self, cell: object) -> str:
         """What is wrong with a cell that this type cannot read."""
         if self.kind == "boolean":
-            return "is not true or false"
+            return f"{quoted(cell)} is not true or false"
         if self.kind == "date":
             order = {None: "", True: " with the day first", False: " with the month first"}
-            return f"is not a date{order[self.day_first]}"
-        if self.percent:
-            return "is not a percentage such as 12.5%, or a fraction such as 0.125"
-        return "is not a number" + " with a decimal comma" * (self.decimal == ",")
+            return f"{quoted(cell)} is not a date{order[self.day_first]}"
+        if self.largest_fraction:
+            return f"{quoted(cell)} is not a percentage such as 12.5%, or a fraction such as 0.125"
+        if not self.takes_percent and "%" in str(cell):
+            return f"{quoted(cell)} is a percentage, but the card was built on plain numbers"
+        if self.decimal == "," or "," in str(cell):
+            mark = "point" if self.decimal == "." else "comma"
+            return f"{quoted(cell)} is not a number with a decimal {mark} (read.decimal, --decimal)"
+        return f"{quoted(cell)} is not a number"
 
 
 def read_column(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | None]:
     """The column in its type, and which cells could not be read, if any. Those become null."""
     if type_.kind == "text":
         return text.categories(column, type_.blanks).to_series(column.name), None
-    values = _from_typed(column, type_)
-    invalid = None
+    values, invalid = _from_typed(column, type_), None
     if values is None:
-        # Numbers that were never text are written out with a point.
-        as_written = type_ if is_text(column.dtype) else type_.model_copy(update={"decimal": "."})
-        values, invalid = _from_text(_as_text(column), as_written)
-    if type_.percent:
-        bare = (values.abs() > LARGEST_FRACTION).fill_null(False) & values.is_not_nan()
-        if bare.any():
-            bare &= ~_as_text(column).cast(pl.String).str.contains("%", literal=True)
-            bare = bare.fill_null(False)
-            values = values.set(bare, None)
-            invalid = bare.to_numpy() if invalid is None else invalid | bare.to_numpy()
+        cells = column if is_text(column.dtype) else text.categories(column).to_series(column.name)
+        values, invalid = _from_text(cells, type_)
+    if type_.missing and len(declared := _declared_blanks(type_)):
+        same = values.cast(declared.dtype).is_in(declared.to_list())
+        values = values.set(same.fill_null(False), None)
+    if (misscaled := _misscaled(column, values, type_)) is not None:
+        values = values.set(pl.Series(misscaled), None)
+        invalid = misscaled if invalid is None else invalid | misscaled
     return values.alias(column.name), invalid if invalid is not None and invalid.any() else None
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    return column if is_text(column.dtype) else text.categories(column).to_series(column.name)
+def _declared_blanks(type_: ColumnType) -> pl.Series:
+    """Blanks such as -1 or 1900-01-01 as values, so that every spelling of them matches."""
+    cells = pl.Series(type_.missing)
+    if type_.kind == "date":
+        return parse_dates(cells, type_.day_first, type_.century_from).drop_nulls()
+    return cells.cast(pl.Float64, strict=False).drop_nulls()[
+        : None if type_.kind == "number" else 0
+    ]
+
+
+def _misscaled(column: pl.Series, values: pl.Series, type_: ColumnType) -> Mask | None:
+    """Cells that have a percent sign where training had none, or have lost it."""
+    if type_.largest_fraction is None and (type_.takes_percent or not is_text(column.dtype)):
+        return None
+    signed = np.zeros(len(column), dtype=bool)
+    if is_text(column.dtype):
+        signed = column.cast(pl.String).str.contains("%", literal=True).fill_null(False).to_numpy()
+    if type_.largest_fraction is not None:
+        signed = ~signed & (np.abs(as_floats(values)) > type_.largest_fraction)
+    return signed if signed.any() else None
 
 
 def _from_typed(column: pl.Series, type_: ColumnType) -> pl.Series | None:
     """The column as it is, or by a plain cast, if it needs no parsing."""
     dtype = column.dtype
-    if type_.kind == "number" and column.null_count() == len(column):
-        return pl.Series(dtype=pl.Float64).extend_constant(None, len(column))
-    if any(blank[-1:].isdigit() for blank in type_.missing):
-        return None  # a declared blank such as -1 or 1900-01-01 is matched as text
     if type_.kind == "boolean":
         return column if dtype == pl.Boolean else None
     if type_.kind == "date":
         return column.dt.date() if isinstance(dtype, pl.Date | pl.Datetime) else None
+    if column.null_count() == len(column):
+        return pl.Series(dtype=pl.Float64).extend_constant(None, len(column))
     if isinstance(dtype, pl.Decimal):
         return column.cast(pl.String).cast(pl.Float64)  # the nearest double, as a file would give
+    if isinstance(dtype, pl.Duration):
+        return column.dt.total_days(fractional=True)
     if dtype == pl.Boolean:
         return column.cast(pl.Float64)
     return column if dtype.is_numeric() else None
@@ -110,7 +133,7 @@ def _from_text(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | 
     if type_.kind == "number" and column.dtype == pl.String and type_.decimal == ".":
         plain = column.cast(pl.Float64, strict=False)
         unread = column.filter(plain.is_null()).drop_nulls()
-        if _are_blank(unread.unique(), blanks).all() and not type_.missing:
+        if _are_blank(unread.unique(), blanks).all():
             return plain.fill_nan(None), None
     values, codes = distinct(column)
     cells = numbers.normalised(values)

@@ -14,7 +14,7 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), start=1)
     for length in (3, 4, len(name))
 }
-_TIME = r"(?i)[T :,]+[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)? ?([ap]m)? ?(z|utc|gmt|[-+][0-9:]{2,5})?$"  # noqa: E501
+TIME_OF_DAY = r"(?i)[T :,]+[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)? ?([ap]m)? ?(z|utc|gmt|[-+][0-9:]{2,5})?$"  # noqa: E501
 _COULD_BE_DATE = r"^[0-9A-Za-z]{1,9}[-/., ]{0,2}[0-9A-Za-z]{1,9}[-/., ]{0,2}[0-9]{0,4}$"
 
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -47,7 +47,7 @@ class Readings(NamedTuple):
 
 def date_texts(cells: pl.Series) -> pl.Series:
     """Cells without their time of day, and null where they cannot be dates."""
-    texts = cells.str.replace(_TIME, "").str.to_lowercase()
+    texts = cells.str.replace(TIME_OF_DAY, "").str.to_lowercase()
     return texts.set(~texts.str.contains(_COULD_BE_DATE).fill_null(False), None)
 
 
@@ -80,17 +80,18 @@ def _date(year: str, month: str, day: str, century_from: int) -> date | None:
         return None
 
 
+def parse_date(text: str, day_first: bool | None, century_from: int) -> date | None:
+    """One of `date_texts` as a date, or None if it is none or could be either of two."""
+    found = readings(text, century_from, digits_only=True)
+    if day_first is not None:
+        return found.day_first if day_first else found.month_first
+    possible = {found.day_first, found.month_first} - {None}
+    return possible.pop() if len(possible) == 1 else None
+
+
 def parse_dates(cells: pl.Series, day_first: bool | None, century_from: int) -> pl.Series:
-    """Cells as dates, and null where they are none or could be either of two."""
-
-    def parse(text: str) -> date | None:
-        found = readings(text, century_from, digits_only=True)
-        if day_first is not None:
-            return found.day_first if day_first else found.month_first
-        possible = {found.day_first, found.month_first} - {None}
-        return possible.pop() if len(possible) == 1 else None
-
+    """Cells as dates, and null where `parse_date` finds none."""
     texts = date_texts(cells)
     known = texts.drop_nulls().unique()
-    dates = pl.Series([parse(text) for text in known], dtype=pl.Date)
+    dates = pl.Series([parse_date(text, day_first, century_from) for text in known], dtype=pl.Date)
     return texts.replace_strict(known, dates, default=None, return_dtype=pl.Date)

@@ -20,7 +20,9 @@ _SEPARATORS = "\t|;,"
 _HEAD_CHARACTERS = 2**22
 
 
-def read_delimited(text: str, name: str, reading: Reading) -> tuple[pl.DataFrame, list[str], str]:
+def read_delimited(
+    text: str, name: str, reading: Reading, mark_ragged: bool
+) -> tuple[pl.DataFrame, list[str], str]:
     """The table as text, notes on what was skipped, and the separator."""
     if "\0" in text[:1000] and text[:1000].count("\0") > len(text[:1000]) // 4:
         raise ObligorError(
@@ -45,7 +47,7 @@ def read_delimited(text: str, name: str, reading: Reading) -> tuple[pl.DataFrame
     body = parts[-1] if len(parts) == first_line else ""
     grid = _split_fast(body, separator, header, first_line)
     grid = grid or _split_by_record(body, separator, header, first_line, name)
-    return *tidy(header, starts[index], grid, name), separator
+    return *tidy(header, starts[index], grid, name, mark_ragged), separator
 
 
 def _records(

@@ -51,9 +51,13 @@ def _from_pandas(column: Any) -> pl.Series:
         if values.dtype == pl.String:
             values = values.cast(pl.Categorical)
         return values.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+    if column.dtype.name.startswith("Sparse"):
+        column = column.sparse.to_dense()
     if column.dtype.name == "object":
         column = column.infer_objects()
-    if column.dtype.name == "object" or column.dtype.name.startswith(("period", "interval")):
+    if column.dtype.name == "object" or column.dtype.name.startswith(
+        ("period", "interval", "complex")
+    ):
         # Mixed Python values go by way of text, where they are typed as a file's cells are.
         column = column.astype("string")
     return pl.Series(pl.from_pandas(column.rename("values"), nan_to_null=False))

@@ -12,16 +12,12 @@ import polars as pl
 
 from obligor.arrays import Ints, Mask
 from obligor.data import limits
-from obligor.data.names import LINE, column_names
+from obligor.data.names import LINE, RAGGED, column_names
+from obligor.data.summary_rows import summary_rows
 from obligor.errors import ObligorError, counted, quoted
 
 HEAD_RECORDS = 200
-_MOST_FOOTER_LINES = 20
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|totaal|totale|sum|summe|gesamt|average|mean|count)\b(?P<more>.*)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ def _refuse_numbers(header: Sequence[str | None], name: str) -> None:
 
 
 def tidy(
-    header: Sequence[str | None], header_line: int, grid: Grid, name: str
+    header: Sequence[str | None], header_line: int, grid: Grid, name: str, mark_ragged: bool = False
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table, with each row's line, and notes on what was skipped."""
     notes = [f"Skipped {counted(header_line - 1, 'line')} above the header."] * (header_line > 1)
@@ -76,20 +72,26 @@ def tidy(
     if len(header) == 1 and keep.any():
         # With one column, an empty line among the others is a blank value.
         keep[: np.flatnonzero(keep)[-1]] = True
-    for index in _footer(grid, keep):
+    for index in summary_rows(grid.cells, grid.fields, keep):
         keep[index] = False
         text = _record_text(grid, index)
-        notes.append(f"Skipped line {grid.lines[index]}, below the table: {text}.")
-    _refuse_ragged(grid, keep, least=named[-1] + 1, most=len(header), name=name)
+        notes.append(f"Skipped line {grid.lines[index]}, a total or remark: {text}.")
+    ragged = _ragged(grid, least=named[-1] + 1, most=len(header)) & keep
+    if ragged.any() and not mark_ragged:
+        _refuse_ragged(grid, ragged, keep, named[-1] + 1, name)
 
     cells = grid.cells if keep.all() else grid.cells.filter(keep)
+    marks = [pl.Series(RAGGED, ragged[keep])] if ragged.any() else []
+    if marks:
+        # Only the first cell, often the id, is sure to be in its column.
+        cells = cells.with_columns(each.set(marks[0], None) for each in cells.get_columns()[1:])
     names = column_names(header, f"{name}, line {header_line}")
     columns = [
         column.alias(names[i])
         for i, column in enumerate(cells.get_columns()[: len(header)])
         if (header[i] or "").strip() or not _blank(column).all()
     ]
-    table = pl.DataFrame([*columns, pl.Series(LINE, grid.lines[keep], dtype=pl.Int64)])
+    table = pl.DataFrame([*columns, *marks, pl.Series(LINE, grid.lines[keep], dtype=pl.Int64)])
     _refuse_long_cells(table, name)
     return table, notes
 
@@ -111,44 +113,21 @@ def _record_text(grid: Grid, index: int) -> str:
     return quoted(", ".join(cell.strip() for cell in grid.cells.row(index) if cell))
 
 
-def _footer(grid: Grid, keep: Mask) -> list[int]:
-    """The last records, as far up as they are totals or remarks."""
-    footer: list[int] = []
-    for index in np.flatnonzero(keep)[: -_MOST_FOOTER_LINES - 1 : -1].tolist():
-        if not _is_footer(grid, index):
-            break
-        footer.append(index)
-    return footer[::-1]
-
-
-def _is_footer(grid: Grid, index: int) -> bool:
-    record = grid.cells.row(index)
-    filled = [(i, cell.strip()) for i, cell in enumerate(record) if cell and cell.strip()]
-    if not filled or len(record) == 1:
-        return False
-    position, first = filled[0]
-    if (grid.cells.to_series(position) == record[position]).sum() > 1:
-        return False  # a value that other rows share is data
-    sparse = len(filled) * 2 <= len(record)
-    if total := _TOTAL.fullmatch(first):
-        return sparse or not total["more"].strip(" :")
-    # A remark is a phrase alone on its line; a row that was cut short is not.
-    alone = len(filled) == 1 and (grid.fields[index] == 1 or len(record) > 3)
-    return bool(alone and " " in first and re.search(r"[^\W\d]{3}", first))
-
-
-def _refuse_ragged(grid: Grid, keep: Mask, least: int, most: int, name: str) -> None:
+def _ragged(grid: Grid, least: int, most: int) -> Mask:
     ragged = grid.fields < least
     for column in grid.cells.get_columns()[most:]:
         ragged |= ~_blank(column)
-    if (ragged := ragged & keep).any():
-        index = int(ragged.argmax())
-        raise ObligorError(
-            f"{name}, row {keep[: index + 1].sum()} (line {grid.lines[index]}): "
-            f"{counted(grid.fields[index], 'field')} where the header has {least}: "
-            f"{_record_text(grid, index)}. Mend the row, and put quotes around any value that "
-            "holds the separator."
-        )
+    return ragged
+
+
+def _refuse_ragged(grid: Grid, ragged: Mask, keep: Mask, width: int, name: str) -> None:
+    index = int(ragged.argmax())
+    raise ObligorError(
+        f"{name}, row {keep[: index + 1].sum()} (line {grid.lines[index]}): "
+        f"{counted(grid.fields[index], 'field')} where the header has {width}: "
+        f"{_record_text(grid, index)}. Mend the row, and put quotes around any value that holds "
+        "the separator."
+    )
 
 
 def _refuse_long_cells(table: pl.DataFrame, name: str) -> None:

@@ -26,23 +26,24 @@ class Conventions:
 
     decimal: Mark | None
     day_first: bool | None
-    semicolons: bool
+    points_may_group: bool
 
     @classmethod
-    def of(cls, surveys: Iterable[Survey], semicolons: bool) -> "Conventions":
+    def of(
+        cls, surveys: Iterable[Survey], points_may_group: bool, strict: bool = False
+    ) -> "Conventions":
+        """`strict` is for scoring, where a cell or two must not overrule the card."""
         shown: set[Form] = set()
         for survey in surveys:
             forms = survey.forms
             if max(forms[Form.NUMBER], forms[Form.DATE]) * 2 > forms[Form.FILLED]:
-                shown |= {
-                    form
-                    for form, count in forms.items()
-                    if count >= min(_NO_SLIP, forms[Form.FILLED] / 4) and count
-                }
+                few = max(1, min(_NO_SLIP, forms[Form.FILLED] / 4))
+                least = _NO_SLIP if strict and not points_may_group else few
+                shown |= {form for form, count in forms.items() if count >= least}
         point, comma = Form.POINT in shown, Form.COMMA in shown
         day, month = Form.DAY_FIRST in shown, Form.MONTH_FIRST in shown
         decimal: Mark | None = None if point == comma else "." if point else ","
-        return cls(decimal, None if day == month else day, semicolons)
+        return cls(decimal, None if day == month else day, points_may_group)
 
 
 def infer_kind(name: str, survey: Survey) -> Kind:
@@ -56,7 +57,8 @@ def infer_kind(name: str, survey: Survey) -> Kind:
     if forms[Form.DATE] * 2 > filled:
         return "date"
     decimals = forms[Form.POINT] + forms[Form.COMMA]
-    if not numbers or (forms[Form.PADDED] and not decimals) or len(survey.seen(Seen.UNITS)) > 1:
+    padded = forms[Form.PADDED] and not decimals and not vocabulary.is_money(name)
+    if not numbers or padded or len(survey.seen(Seen.UNITS)) > 1:
         return "text"
     words = filled - numbers
     if not words:
@@ -115,7 +117,7 @@ def _is_percent(survey: Survey) -> bool:
         )
     if len(currencies) > 1:
         raise AmbiguityError(f"it mixes currencies, {listed(sorted(currencies))}. Convert to one.")
-    return bool(forms[Form.PERCENT]) and not forms[Form.HUGE_PERCENT]
+    return bool(forms[Form.PERCENT])
 
 
 def _own_evidence(first: int, second: int, open_: int, stored: bool | None) -> bool | None:
@@ -126,7 +128,7 @@ def _own_evidence(first: int, second: int, open_: int, stored: bool | None) -> b
         return first >= second
     same, contrary = (first, second) if stored else (second, first)
     # A stray cell must not change how the other applicants are read.
-    return stored if same or contrary < min(_NO_SLIP, open_) else not stored
+    return stored if same or (open_ and contrary < _NO_SLIP) else not stored
 
 
 def _decimal_mark(
@@ -140,22 +142,25 @@ def _decimal_mark(
         forms[Form.POINT], forms[Form.COMMA], open_, stored == "." if from_card else None
     )
     if own is not None:
-        return "." if own else ",", None
+        whole_file_has_commas = from_card and file.decimal == "," and not forms[Form.POINT]
+        return "." if own and not whole_file_has_commas else ",", None
     if not open_:
         return file.decimal or stored, None
     example = quoted(min(survey.seen(Seen.AMBIGUOUS)))
-    usual = not forms[Form.COMMA_OR_GROUP] and not file.semicolons
+    # Money with exactly three places throughout is more likely thousands than decimals.
+    doubtful = file.points_may_group or (vocabulary.is_money(name) and not file.decimal)
+    usual = not forms[Form.COMMA_OR_GROUP] and not doubtful
     if file.decimal and not (usual and file.decimal == "."):
         word = "point" if file.decimal == "." else "comma"
         return file.decimal, (
             f"{example} was read with a decimal {word}, as other columns show (read.decimal)"
         )
-    if from_card and (stored == "," or not file.semicolons):
+    if from_card and (stored == "," or not file.points_may_group):
         return file.decimal or stored, None
     if usual:
         return ".", None
     many = forms[Form.COMMA_OR_GROUP] >= _MANY_AMOUNTS and not forms[Form.POINT_OR_GROUP]
-    if many and vocabulary.is_money(name) and not file.semicolons:
+    if many and vocabulary.is_money(name) and not file.points_may_group:
         return ".", f"{example} was read as thousands, since it is money (read.decimal)"
     raise AmbiguityError(
         f"{example} is ambiguous: its mark may separate thousands or decimals, and nothing in "

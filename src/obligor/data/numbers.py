@@ -1,5 +1,6 @@
 """Numbers as people and spreadsheets write them: 10.65%, $1,200.50, (300), 1.234,5, 36 months."""
 
+import re
 from typing import Literal, TypeAlias
 
 import polars as pl
@@ -8,10 +9,13 @@ Mark: TypeAlias = Literal[".", ","]
 
 CURRENCY = r"[$€£¥₹₩₽₺₦₱]"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
-_UNIT = (
-    r" ?((?i:(?:day|week|month|mth|mo|year|yr|mile)s?|km|kg|sqm|sqft"
-    r"|usd|eur|gbp|chf|cad|aud|inr|jpy|cny|brl|mxn|zar|sek|nok|dkk|pln|czk))"
-)
+_CODES = "usd|eur|gbp|chf|cad|aud|inr|jpy|cny|brl|mxn|zar|sek|nok|dkk|pln|czk"
+CURRENCY_WORD = rf"(?i:{_CODES}|rs\.?|kr\.?)"
+_UNIT = rf" ?((?i:(?:day|week|month|mth|mo|year|yr|mile)s?|km|kg|sqm|sqft|kr|{_CODES}))"
+_DIGITS = rf"(?:[A-Za-z]\.)?([.,]?[0-9](?:[0-9.,'’ ]*[0-9])?{_EXPONENT})"
+_LAST_UNIT = _UNIT + r"\)?-?$"
+_NEGATIVE = r"^[^0-9]*[-(]|-$"
+_SPACING = " '’"
 
 
 def _pattern(mark: Mark) -> str:
@@ -19,7 +23,7 @@ def _pattern(mark: Mark) -> str:
     # Groups of two are Indian lakhs and crores.
     grouped = rf"[1-9][0-9]{{0,2}}(?:(?:[{group} '’][0-9]{{3}})+|(?:,[0-9]{{2}})+,[0-9]{{3}})"
     digits = rf"(?:(?:[0-9]+|{grouped})(?:{point}[0-9]*)?|{point}[0-9]+){_EXPONENT}"
-    money = rf"(?:[A-Z]{{0,2}}{CURRENCY} *)"
+    money = rf"(?:(?:[A-Z]{{0,2}}{CURRENCY}|{CURRENCY_WORD}) *)"
     amount = rf"(?:{money}?{digits}|{digits} *(?:%|{CURRENCY})|{digits}{_UNIT})"
     negative = rf"- *{amount}|{money}-{digits}|{amount}-|\({amount}\)|{money}\({digits}\)"
     return rf"^(?:\+?{amount}|{negative})$"
@@ -30,9 +34,9 @@ _PATTERNS: dict[Mark, str] = {".": _pattern("."), ",": _pattern(",")}
 
 def normalised(cells: pl.Series) -> pl.Series:
     """Cells with full-width digits, no-break spaces and typographic minus signs made plain."""
-    return (
-        cells.str.normalize("NFKC").str.replace_many(["−", "–"], ["-"]).str.strip_chars(" \t\n\0")
-    )
+    plain = cells.str.normalize("NFKC").str.replace_many(["−", "–"], ["-"])
+    # An accountant's zero is a currency sign and a dash.
+    return plain.str.strip_chars(" \t\n\0").str.replace(rf"^{CURRENCY} *-$", "0")
 
 
 def fits(cells: pl.Series, mark: Mark) -> pl.Series:
@@ -43,7 +47,7 @@ def fits(cells: pl.Series, mark: Mark) -> pl.Series:
 
 def units(cells: pl.Series) -> pl.Series:
     """The word after each number, in the singular."""
-    return cells.str.extract(_UNIT + r"\)?-?$").str.to_lowercase().str.strip_suffix("s")
+    return cells.str.extract(_LAST_UNIT).str.to_lowercase().str.strip_suffix("s")
 
 
 def parse_numbers(cells: pl.Series, mark: Mark, unit: str | None) -> pl.Series:
@@ -52,8 +56,8 @@ def parse_numbers(cells: pl.Series, mark: Mark, unit: str | None) -> pl.Series:
     >>> parse_numbers(pl.Series(["10.65%", "$1,200.50", "(300)", "x"]), ".", None).to_list()
     [0.1065, 1200.5, -300.0, None]
     """
-    digits = cells.str.extract(rf"([0-9.,](?:[0-9.,'’ ]*[0-9])?{_EXPONENT})")
-    digits = digits.str.replace_many([" ", "'", "’", "," if mark == "." else "."], [""])
+    digits = cells.str.extract(_DIGITS)
+    digits = digits.str.replace_many([*_SPACING, "," if mark == "." else "."], [""])
     frame = pl.DataFrame(
         {
             "cell": cells,
@@ -66,6 +70,19 @@ def parse_numbers(cells: pl.Series, mark: Mark, unit: str | None) -> pl.Series:
     # Moving the point in the text gives the same double as typing the fraction; dividing may not.
     fraction = (text + "e-2").cast(pl.Float64, strict=False).fill_null(plain / 100)
     size = pl.when(cell.str.contains("%", literal=True)).then(fraction).otherwise(plain)
-    value = pl.when(cell.str.contains(r"^[^0-9]*[-(]|-$")).then(-size).otherwise(size)
+    value = pl.when(cell.str.contains(_NEGATIVE)).then(-size).otherwise(size)
     infinite = cell.cast(pl.Float64, strict=False)
     return frame.select(pl.when("valid").then(value.fill_null(infinite))).to_series()
+
+
+def parse_number(cell: str, mark: Mark, unit: str | None) -> float | None:
+    """One plainly typed cell by the same patterns, without the cost of a table. Else None."""
+    if not re.fullmatch(_PATTERNS[mark], cell) or not (found := re.search(_DIGITS, cell)):
+        return None
+    if (word := re.search(_LAST_UNIT, cell)) and word[1].lower().removesuffix("s") != unit:
+        return None
+    digits = found[1].translate(dict.fromkeys(map(ord, _SPACING + ("," if mark == "." else "."))))
+    if "%" in cell and "e" in digits.lower():
+        return None
+    size = float(digits.replace(",", ".") + "e-2" * ("%" in cell))
+    return -size if re.search(_NEGATIVE, cell) else size

@@ -19,6 +19,7 @@ FEW = 12
 # Every number and date matches this. Most columns of words or codes do not, and are done sooner.
 _NUMBER_OR_DATE = (
     r"^[^A-Za-z]*[0-9]|^[-+]?(?i:inf|infinity)$|^[A-Z]{1,2}[^A-Za-z0-9_ -].*[0-9]"
+    rf"|^{numbers.CURRENCY_WORD}"
     r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
 )
 
@@ -36,7 +37,6 @@ class Form(Enum):
     WHOLE = auto()  # plain digits that fit 64 bits
     PADDED = auto()  # 007, or more digits than a number holds
     PERCENT = auto()
-    HUGE_PERCENT = auto()
     UNMARKED = auto()  # not zero, and without a percent sign
     UNIT = auto()  # 36 months
     DATE = auto()
@@ -73,6 +73,12 @@ class Survey:
     def seen(self, kind: Seen) -> frozenset[str]:
         return self.values.get(kind, frozenset())
 
+    @property
+    def is_open(self) -> bool:
+        """Whether some cells can be read in two ways, and none shows which is meant."""
+        telling = (Form.POINT, Form.COMMA, Form.DAY_FIRST, Form.MONTH_FIRST)
+        return bool(self.seen(Seen.AMBIGUOUS)) and not any(self.forms[form] for form in telling)
+
     def __add__(self, other: "Survey") -> "Survey":
         values = {kind: _few(self.seen(kind) | other.seen(kind)) for kind in Seen}
         return Survey(self.forms + other.forms, values)
@@ -101,7 +107,7 @@ def survey(column: pl.Series, blanks: Collection[str], century_from: int) -> Sur
             Seen.NUMBERS: amounts,
             Seen.WORDS: lower.filter(words),
             Seen.UNITS: numbers.units(amounts),
-            Seen.CURRENCIES: amounts.str.extract(f"({numbers.CURRENCY})"),
+            Seen.CURRENCIES: amounts.str.extract(f"({numbers.CURRENCY}|^{numbers.CURRENCY_WORD})"),
             Seen.AMBIGUOUS: cells.filter(masks[Form.POINT_OR_GROUP] | masks[Form.COMMA_OR_GROUP]),
         }
         found = _date_survey(cells.filter(words), rows[words], century_from)
@@ -121,7 +127,7 @@ def _number_forms(cells: pl.Series) -> dict[Form, Mask]:
 
     point, comma = numbers.fits(cells, ".").to_numpy(), numbers.fits(cells, ",").to_numpy()
     number, percent, money = point | comma, has("%"), has(numbers.CURRENCY)
-    has_point, has_comma = has(r"\."), has(",")
+    has_point, has_comma = has(r"(^|[^A-Za-z])\."), has(",")
     # Money is not written to three places, and percentages seldom run to thousands.
     as_point = ~comma | (money & has_comma) | (percent & has_point)
     as_comma = ~point | (money & has_point) | (percent & has_comma)
@@ -136,7 +142,6 @@ def _number_forms(cells: pl.Series) -> dict[Form, Mask]:
         Form.WHOLE: whole,
         Form.PADDED: has(r"^0[0-9]+$") | (has(r"^[0-9]+$") & ~whole),
         Form.PERCENT: number & percent,
-        Form.HUGE_PERCENT: number & percent & has(r"^[^.,]*[0-9][ .,]?[0-9]{3}([^0-9]|$)"),
         Form.UNMARKED: number & ~percent & has("[1-9]"),
         Form.UNIT: number & numbers.units(cells).is_not_null().to_numpy(),
     }
@@ -169,8 +174,6 @@ def _plain_numbers(column: pl.Series, blanks: Collection[str]) -> Survey | None:
     """The same decision without patterns, for a column that a program wrote."""
     head = column.head(1000).drop_nulls()
     if head.is_empty() or head.cast(pl.Float64, strict=False).has_nulls():
-        return None
-    if any(blank[-1:].isdigit() for blank in blanks):
         return None
     whole = not head.cast(pl.Int64, strict=False).has_nulls()
     values = column.cast(pl.Int64 if whole else pl.Float64, strict=False)

@@ -1,7 +1,7 @@
 """Open any source of rows as a table of untyped batches."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -33,12 +33,16 @@ class Table:
     rows: Rows
     schema: dict[str, pl.DataType]
     notes: tuple[str, ...] = ()
-    semicolons: bool = False
-    """Semicolon files often have decimal commas, so 1.234 is ambiguous in them."""
+    points_may_group: bool = False
+    """Whether the text 1.234 is ambiguous, as in a semicolon file or a worksheet."""
 
     @cached_property
     def names(self) -> Names:
         return Names(self.schema, self.name)
+
+    def only(self, *columns: str | None) -> "Table":
+        """A table of these columns. The others stay in its batches, and typing leaves them be."""
+        return replace(self, schema={name: self.schema[name] for name in columns if name})
 
 
 def row_place(batch: Batch, index: int) -> str:
@@ -52,37 +56,42 @@ def cell_place(name: str, batch: Batch, column: str, index: int) -> str:
     return f"{name}, column {quoted(column)}, {row_place(batch, index)}"
 
 
-def open_table(source: Source, reading: Reading) -> Table:
-    """The rows of a file or of a table in memory."""
+def open_table(source: Source, reading: Reading, mark_ragged: bool = False) -> Table:
+    """The rows of a file or of a table in memory. Ragged rows are refused, or else marked."""
     if isinstance(source, Table):
         return source
     notes: list[str] = []
-    separator = None
+    points_may_group = False
     if isinstance(source, str | os.PathLike):
         name = Path(source).name
-        frame, notes, separator = _read_file(Path(source).expanduser(), reading)
+        frame, notes, points_may_group = _read_file(Path(source).expanduser(), reading, mark_ragged)
     else:
         name, frame = IN_MEMORY, to_polars(source, IN_MEMORY)
     schema = {key: kind for key, kind in frame.schema.items() if not key.startswith(INTERNAL)}
     rows = MemoryRows.of(frame.with_row_index(ROW, offset=1), reading.batch_rows)
-    return Table(name, rows, schema, tuple(notes), semicolons=separator == ";")
+    return Table(name, rows, schema, tuple(notes), points_may_group)
 
 
-def _read_file(path: Path, reading: Reading) -> tuple[pl.DataFrame, list[str], str | None]:
+def _read_file(
+    path: Path, reading: Reading, mark_ragged: bool
+) -> tuple[pl.DataFrame, list[str], bool]:
     """The kind of file is told from its content, since extensions are often wrong."""
     require_file(path)
     name, size = path.name, path.stat().st_size
     if path.suffix.lower() == ".parquet":
-        return _read_parquet(path, name), [], None
+        return _read_parquet(path, name), [], False
     limits.check_unpacked(name, size, size)
     content = unpack(read_bytes(path), name)
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-        return _read_parquet(content, name), [], None
+        return _read_parquet(content, name), [], False
     if is_zip(content):
-        return *read_workbook(content, name, reading), None
+        return *read_workbook(content, name, reading), True
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise ObligorError(f"{name} is an .xls or password-protected file. Save it as plain .xlsx.")
-    return read_delimited(decode(content, name, reading.encoding), name, reading)
+    frame, notes, separator = read_delimited(
+        decode(content, name, reading.encoding), name, reading, mark_ragged
+    )
+    return frame, notes, separator == ";"
 
 
 def _read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:

@@ -4,9 +4,10 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from obligor.arrays import Ints
+from obligor.arrays import Ints, Mask
 from obligor.data.dictionary import distinct, encoded, is_text
 
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
@@ -38,6 +39,10 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
+class Unspelt(str):
+    """The text of a number or flag. It may stand for another spelling: 1 for 01, true for Y."""
+
+
 @dataclass(frozen=True)
 class Categories:
     """A text column as its few values and each row's index among them."""
@@ -45,6 +50,10 @@ class Categories:
     values: list[str | None]
     """Cleaned, so two of them may be equal. None is a blank."""
     codes: Ints
+
+    def equal(self, value: str) -> Mask:
+        """The rows that hold exactly this value."""
+        return np.array([each == value for each in self.values], dtype=bool)[self.codes]
 
     def to_series(self, name: str) -> pl.Series:
         return encoded(name, pl.Series(self.values, dtype=pl.String), self.codes)
@@ -59,5 +68,7 @@ def categories(column: pl.Series, blanks: Collection[str] = BLANKS) -> Categorie
     else:
         values = column.unique()
         codes = column.replace_strict(values, range(len(values)), return_dtype=pl.UInt32).to_numpy()
-    cells = values.to_list()
-    return Categories([None if c is None else clean(cell_text(c), blanks) for c in cells], codes)
+    cells = [None if each is None else clean(cell_text(each), blanks) for each in values.to_list()]
+    if not is_text(column.dtype):
+        cells = [cell and Unspelt(cell) for cell in cells]
+    return Categories(cells, codes)

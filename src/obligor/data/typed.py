@@ -7,10 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from obligor.arrays import Mask
 from obligor.data.column_type import ColumnType, read_column
 from obligor.data.dictionary import distinct, encoded, is_text
 from obligor.data.inference import AmbiguityError, Conventions, infer_kind, settle
-from obligor.data.names import INTERNAL
+from obligor.data.names import LINE, ROW
 from obligor.data.survey import Form, Survey, survey
 from obligor.data.table import Source, Table, cell_place, open_table
 from obligor.data.text import BLANKS_AMONG_NUMBERS
@@ -59,10 +60,10 @@ def type_table(
     stated = {**stated, **(kinds or {})}
     cased = {table.names.find(name, "read.case_sensitive") for name in reading.case_sensitive}
     plain = ColumnType(kind="text", century_from=reading.century_from).with_blanks(reading.missing)
-    rows = table.rows.map(_compact)
     texts = [name for name, dtype in table.schema.items() if is_text(dtype)]
+    rows = table.rows.map(lambda batch: _compact(batch, texts))
     surveys = survey_columns(rows, texts, plain.missing, plain.century_from)
-    file = Conventions.of(surveys.values(), table.semicolons)
+    file = Conventions.of(surveys.values(), table.points_may_group)
 
     types, whole, notes = {}, set(), list(table.notes)
     for name, dtype in table.schema.items():
@@ -86,7 +87,7 @@ def type_table(
         types[name] = type_
     for note in notes:
         logging.getLogger("obligor").info("%s: %s", table.name, note)
-    typed = rows.map(lambda batch: _read_batch(batch, types, whole, table.name))
+    typed = rows.map(lambda batch: _read_batch(batch, types, whole, table))
     return TypedTable(table.name, typed, types, tuple(notes))
 
 
@@ -109,7 +110,7 @@ def survey_columns(
 
 
 def _kind(dtype: pl.DataType) -> Kind | None:
-    if dtype.is_numeric() or dtype == pl.Null:
+    if dtype.is_numeric() or isinstance(dtype, pl.Null | pl.Duration):
         return "number"
     if isinstance(dtype, pl.Date | pl.Datetime):
         return "date"
@@ -126,7 +127,7 @@ def _has_stray_cells(type_: ColumnType, found: Survey) -> bool:
     return type_.kind == "date" and forms[Form.DATE] - forms[contrary] < forms[Form.FILLED]
 
 
-def _compact(batch: Batch) -> Batch:
+def _compact(batch: Batch, texts: list[str]) -> Batch:
     """Hash each word once. Every later step then works on small integers."""
 
     def compact(column: pl.Series) -> pl.Series:
@@ -136,11 +137,10 @@ def _compact(batch: Batch) -> Batch:
                 return column
         return encoded(column.name, *distinct(column))
 
-    texts = [column for column in batch.iter_columns() if is_text(column.dtype)]
-    return batch.with_columns(parallel(compact, texts, len(batch)))
+    return batch.with_columns(parallel(compact, (batch[name] for name in texts), len(batch)))
 
 
-def _read_batch(batch: Batch, types: dict[str, ColumnType], whole: set[str], table: str) -> Batch:
+def _read_batch(batch: Batch, types: dict[str, ColumnType], whole: set[str], table: Table) -> Batch:
     def read_one(name: str) -> pl.Series:
         column = batch[name]
         if name in whole and not types[name].missing:
@@ -150,19 +150,27 @@ def _read_batch(batch: Batch, types: dict[str, ColumnType], whole: set[str], tab
                 return integers
         values, invalid = read_column(column, types[name])
         if invalid is not None:
-            first, others = int(invalid.argmax()), int(invalid.sum()) - 1
-            raise ObligorError(
-                f"{cell_place(table, batch, name, first)}: {quoted(column[first])} "
-                f"{types[name].fault()}"
-                + f", nor {'is' if others == 1 else 'are'} {counted(others, 'later cell')}"
-                * bool(others)
-                + ". Mend it, name it in read.missing (--missing) if it means blank, or give the "
-                "column's type in read.types."
-            )
+            raise _unreadable(batch, name, types[name], invalid, table.name)
         if name not in whole:
             return values
         exact = column.cast(pl.String).str.strip_chars().cast(pl.Int64, strict=False)
         return exact.zip_with(exact.is_not_null() & values.is_not_null(), values.cast(pl.Int64))
 
-    internal = [column for column in batch.iter_columns() if column.name.startswith(INTERNAL)]
-    return pl.DataFrame([*parallel(read_one, types, len(batch)), *internal])
+    others = [column for column in batch.iter_columns() if column.name not in table.schema]
+    return pl.DataFrame([*parallel(read_one, types, len(batch)), *others])
+
+
+def _unreadable(
+    batch: Batch, name: str, type_: ColumnType, invalid: Mask, table: str
+) -> ObligorError:
+    first, others = int(invalid.argmax()), int(invalid.sum()) - 1
+    more = f", nor {'is' if others == 1 else 'are'} {counted(others, 'later cell')}" * bool(others)
+    advice = (
+        "Mend it, name it in read.missing (--missing) if it means blank, or give the column's "
+        "type in read.types."
+    )
+    if LINE in batch and batch[ROW][first] == 1 and not others:
+        line = batch[LINE][first]
+        advice += f" If this line holds the column names, set read.header_line = {line}."
+    place = cell_place(table, batch, name, first)
+    return ObligorError(f"{place}: {type_.fault(batch[name][first])}{more}. {advice}")

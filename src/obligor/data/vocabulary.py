@@ -27,8 +27,8 @@ _ID = _any_of(
 )
 _CODE = _any_of("code|cd|zip|zipcode|postcode|phone|branch|sku")
 _MONEY = _any_of(
-    "income|inc|salary|wages?|revenue|turnover|amount|amnt|amt|balance|bal|limit|loan|price|"
-    "principal|debt|payment|savings|assets|deposit|rent|cost|value"
+    "income|inc|salary|wages?|revenue|turnover|amount|amnt|amt|balance|bal|limit|^loan$|price|"
+    "principal|debt|payment|savings|assets|deposit|rent|cost"
 )
 _RATIO = _any_of("ratio|rate|pct|percent|share|to|per|util|factor")
 _WEIGHT = _any_of("^(?:sampl(?:e|ing) |case |obs )?(?:weights?|wgt|wt)$")
@@ -51,14 +51,14 @@ _HISTORY = _any_of(
     "ever|within|since|times|at (?:application|origination)",
     r"\d+ (?:m|mths?|months?|y|yrs?|years?)",
 )
-_BUREAU = _any_of("bureau|external|ext|monthly|num|number")
+_BUREAU = _any_of("bureau|external|ext|monthly|num|number|count|cnt|has|accounts|obligations|down")
 _REPAID = "pymnts?|payments?|pmts?|paid|repaid|repayments?|received|recd|rec|collected"
 _PARTS = "principal|prncp|prin|interest|int|late fees?|capital"
 _AFTER_LENDING = _any_of(
     "recover(?:y|ies|ed)|writ(?:e|ten) offs?|charged? offs?|hardship|forbearance|deferral|"
     "settlement|settled|restructur(?:ed|ing)|repossess(?:ed|ion)|foreclos(?:ed|ure)|payoff|"
-    "funded|lgd|ead|months on book|mob",
-    f"(?:total|tot|cum|cumulative|last|latest|final|next) (?:amount |amt )?(?:{_REPAID})",
+    "funded|lgd|ead|months on book|^mob(?: \\d+)?$|fpd|npl|ifrs|dunning",
+    f"(?:total|tot|cum|cumulative|la?st|latest|final|next) (?:amount |amt )?(?:{_REPAID}|pay)",
     f"(?:{_PARTS}|amount|amt|payments|instal+ments) (?:{_REPAID})",
     f"(?:paid|repaid|received|rec|out|outstanding|remaining|accrued|unpaid) (?:{_PARTS})",
     f"(?:{_PARTS}) (?:outstanding|remaining|balance|loss)",
@@ -67,25 +67,31 @@ _AFTER_LENDING = _any_of(
     "(?:default|closed?|closure|exit) (?:date|dt|reason|amount|code)",
 )
 _PERHAPS_AFTER = _any_of(
-    f"{_REPAID}|last|latest|current|curr|final|updated?|refreshed|recent|now|status|outstanding|"
+    f"{_REPAID}|current|curr|recent|now|status|stage|bucket|outstanding|"
     "collections?|default(?:ed)?|arrears|dpd|days past due|overdue|late|loss|closed|remaining"
 )
+
+_LATER = _any_of("la?st|latest|final|updated?|refresh(?:ed)?|subsequent|after")
 
 _OWN_VIEW = _any_of(
     "grade|sub grade|(?:risk|credit|price|pricing|internal) (?:tier|band|class|rating|category)",
     "^rating$|^tier$|(?:^|true |predicted )pd$|probability of default",
     "(?:internal|application|model|custom) (?:score|pd)",
-    "(?:int|interest|note|coupon|loan|contract|offered|borrower|lender) (?:rate|yield)|^rate$|apr$",
-    "^apr|^interest$|pricing|risk premium|^spread$|^margin$",
+    "(?:int|interest|note|coupon|loan|contract|offered|borrower|lender) (?:rate|yield)|^rate$",
+    "rate of interest|int rt|^(?:orig|original|annual|nominal|effective) (?:rate|apr)$|^pd \\d+",
+    "(?:loan|contract|offered|borrower|purchase) apr|^(?:\\w+ )?rating$",
+    "^apr(?: pct| rate)?$|^interest$|pricing|risk premium|^spread$|^margin$",
     "^(?:monthly |loan )?(?:instal+ment|emi)(?: amount| amt)?$",
 )
-_OUTSIDE_VIEW = _any_of("bureau|external|ext|fico|agency|school|education|job|pay|employment")
+_OUTSIDE_VIEW = _any_of(
+    "bureau|external|ext|fico|agency|school|education|job|pay|employment|property|customer|employer"
+)
 
 _PROTECTED = {
     "sex": _any_of("sex|gender|fe?male|male|sexo|sexe|geschlecht|pregnan(?:t|cy)"),
     "race": _any_of("race|racial|ethnic(?:ity)?|hispanic|latino|caste|skin colou?r"),
     "marital status": _any_of(
-        "marital|marital status|married|marriage|divorced|widow(?:ed)?|spouse|"
+        "marital|mar(?:ital)? stat(?:us)?|married|marriage|divorced|widow(?:ed)?|spouse|"
         "(?:family|civil) status"
     ),
     "religion": _any_of("religion|religious|faith|creed"),
@@ -96,23 +102,36 @@ _PROTECTED = {
     ),
     "public-assistance income": _any_of(
         "(?:public|social|government) assistance|welfare|food stamps|"
-        "(?:social|state|unemployment|disability) benefits?|benefits? income|on benefits"
+        "(?:social|state|unemployment|disability) benefits?|benefits? income|"
+        "(?:on|receives) benefits|ssi|tanf"
     ),
-    "postal code": _any_of("zip|zip code|post(?:al)? code|postal|pin code|plz|census tract"),
+    "postal code": _any_of(
+        "(?<!\\bat\\s)zip|(?:zip|post|postal) (?:code|cd)|postal|pin code|plz|census tract"
+    ),
 }
 _PROTECTED_VALUES = {
-    "sex": [{"male", "female"}, {"m", "f"}, {"man", "woman"}],
+    "sex": [
+        {"male", "female"},
+        {"mr", "mrs"},
+        {"mr", "ms"},
+        {"mr.", "mrs."},
+        {"mr.", "ms."},
+        {"m", "f"},
+        {"man", "woman"},
+    ],
     "marital status": [{"married", "single"}, {"married", "divorced"}, {"married", "unmarried"}],
     "religion": [{"christian", "muslim"}, {"catholic", "protestant"}, {"hindu", "muslim"}],
     "race": [{"white", "black", "asian"}, {"white", "hispanic"}, {"caucasian", "asian"}],
     "public-assistance income": [{"public assistance"}, {"welfare"}],
 }
-_BIRTH = _any_of("birth|birth (?:date|day|year)|date of birth|dob|yob|born")
-_AGE = _any_of("age|edad|idade|(?:applicant|customer|borrower|client) age|age (?:band|group|years)")
+_BIRTH = _any_of("birth|birth (?:date|dt|day|year)|date of birth|dob|yob|born")
+_PERSON = "applicant|app|customer|cust|borrower|client|owner|holder|person|member"
+_AGE_OF_A_PERSON = _any_of(f"(?:{_PERSON}) age|age of (?:{_PERSON})")
+_AGE = _any_of("age|edad|idade|age (?:band|group|grp|years|yrs)")
 _AGE_OF_A_THING = _any_of(
     "accounts?|accts?|loan|trades?|tr|tl|lines?|credit|file|bureau|oldest|newest|youngest|card|"
     "vehicle|veh|car|property|house|home|building|asset|collateral|business|company|firm|"
-    "relationship|address|email|phone|device|job|inquiry|debt|mortgage"
+    "relationship|address|email|phone|device|job|inquiry|debt|mortgage|employment|bank|avg|average"
 )
 
 
@@ -128,7 +147,7 @@ def is_code(name: str) -> bool:
 
 def is_money(name: str) -> bool:
     """Whether the name is that of an amount of money."""
-    return bool(_MONEY.search(words(name))) and not _RATIO.search(words(name))
+    return bool(_MONEY.search(words(name))) and not (_RATIO.search(words(name)) or is_code(name))
 
 
 def time_unit(name: str) -> str | None:
@@ -158,7 +177,22 @@ def perhaps_after_lending_word(name: str) -> str | None:
     """A word that is as usual in credit history as in repayment, so it needs other evidence."""
     text = words(name)
     match = _AFTER_LENDING.search(text) or _PERHAPS_AFTER.search(text)
-    return match[0] if match and not _HISTORY.search(text) else None
+    return match[0] if match else None
+
+
+def later_word(name: str) -> str | None:
+    """A word that says that a value was brought up to date."""
+    match = _LATER.search(words(name))
+    return match[0] if match and not _HISTORY.search(words(name)) else None
+
+
+def is_period(name: str) -> bool:
+    """Whether the name is that of the time at which the loan was made."""
+    text = words(name)
+    dated = _DECISION_DATE.search(text) and re.search(
+        r"\b(year|yr|month|quarter|qtr|period)$", text
+    )
+    return bool(dated or re.search(r"\b(vintage|cohort)\b", text)) and not _HISTORY.search(text)
 
 
 def is_own_grade_or_price(name: str) -> bool:
@@ -171,8 +205,9 @@ def is_applicant_age(name: str) -> bool:
     text = words(name)
     if _PROTECTED["nationality"].search(text):
         return False
-    of_a_thing = _AGE_OF_A_THING.search(re.sub(r"\bat .*|\w+ holder", "", text))
-    return bool(_BIRTH.search(text) or (_AGE.search(text) and not of_a_thing))
+    if _BIRTH.search(text) or _AGE_OF_A_PERSON.search(text):
+        return True
+    return bool(_AGE.search(text)) and not _AGE_OF_A_THING.search(re.sub(r"\bat .*", "", text))
 
 
 def counts_from_birth(name: str) -> bool:

@@ -1,34 +1,34 @@
 """Read the cells of an Excel worksheet."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
 
 from obligor.data import limits
 from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy
-from obligor.data.names import Names
+from obligor.data.names import LINE, Names, column_names
 from obligor.data.unpack import open_zip, refusing_damage
 from obligor.errors import ObligorError, listed, quoted, suggestion
 from obligor.study.settings import Reading
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import ExcelReader, ExcelSheet
 
 # A sheet this many times longer than every other is the data; the rest are notes.
 _CLEARLY_LONGEST = 5
 
 
 def read_workbook(content: bytes, name: str, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
-    """The table as text, and notes on what was skipped."""
+    """The table, and notes on what was skipped."""
     import fastexcel
 
     _refuse_vast_sheets(content, name)
     try:
         workbook = fastexcel.read_excel(content)
         sheet = _choose_sheet(workbook, name, reading.sheet)
-        cells = _cells(workbook, sheet)
+        cells, numbers = _cells(workbook, sheet)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise ObligorError(f"{name} is not a readable Excel workbook: {reason}.") from None
@@ -39,6 +39,9 @@ def read_workbook(content: bytes, name: str, reading: Reading) -> tuple[pl.DataF
     body = cells[line:]
     grid = Grid(body, np.full(body.height, body.width), np.arange(body.height) + line + 1)
     table, notes = tidy(cells.row(line - 1), line, grid, name)
+    table = _with_numbers(
+        table, dict(zip(column_names(cells.row(line - 1), name), numbers, strict=True))
+    )
     several = len(workbook.sheet_names) > 1
     return table, [f"Read the sheet {quoted(sheet)}."] * several + notes
 
@@ -80,14 +83,23 @@ def _choose_sheet(workbook: "ExcelReader", name: str, wanted: str | None) -> str
     return longest
 
 
-def _cells(workbook: "ExcelReader", sheet: str) -> pl.DataFrame:
-    """Every cell as text, with numbers at full precision and formula errors kept."""
-    as_text = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
-    if not as_text.width:
-        return pl.DataFrame()
+def _cells(workbook: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[pl.Series]]:
+    """Every cell as text, with formula errors kept; and each column's cells that are numbers."""
+
+    def load(kind: Literal["string", "float", "boolean"]) -> "ExcelSheet":
+        return workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
+
+    if not (as_text := load("string")).width:
+        return pl.DataFrame(), []
     batch, faults = as_text.to_arrow_with_errors()
-    numbers = workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    columns = list(map(_unrounded, pl.DataFrame(batch).iter_columns(), numbers.iter_columns()))
+    columns, numbers = [], []
+    for text, value, truth in zip(
+        pl.DataFrame(batch), load("float").to_polars(), load("boolean").to_polars(), strict=True
+    ):
+        # Text that looks like a number is read as a float too, but never as a boolean.
+        number = value.set(truth.is_null() | text.cast(pl.Float64, strict=False).is_null(), None)
+        numbers.append(number)
+        columns.append(_written(number).zip_with(number.is_not_null(), text).alias(text.name))
     failed: dict[int, list[int]] = {}
     for fault in faults.errors if faults else ():
         if "Error(" in fault.detail and "Error(NA)" not in fault.detail:
@@ -95,12 +107,21 @@ def _cells(workbook: "ExcelReader", sheet: str) -> pl.DataFrame:
             failed.setdefault(column, []).append(row)
     for column, rows in failed.items():
         columns[column] = columns[column].scatter(rows, "#ERROR")
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), numbers
 
 
-def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    # As text, numbers come rounded to nine places.
-    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    exact = numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
-    # A fourth place keeps 1.234 from being taken for a thousands separator.
-    return exact.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+def _written(numbers: pl.Series) -> pl.Series:
+    """Numbers at full precision. A fourth place keeps 1.234 from looking like thousands."""
+    text = numbers.cast(pl.String).str.strip_suffix(".0")
+    return text.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+
+
+def _with_numbers(table: pl.DataFrame, numbers: dict[str, pl.Series]) -> pl.DataFrame:
+    """Columns that hold nothing but number cells need no reading as text."""
+    typed = []
+    for name in table.columns[:-1]:
+        values = numbers[name].gather(table[LINE] - 1).alias(name)
+        if 0 < values.count() == table[name].count():
+            whole = ((values == values.floor()) & (values.abs() < 2**53)).all()
+            typed.append(values.cast(pl.Int64) if whole else values)
+    return table.with_columns(typed)

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from obligor.binning.age import ELDERLY, AgeRule
 from obligor.binning.binned import Binned, Job
 from obligor.binning.category_tally import CategoryTally
 from obligor.binning.features import Tally, bin_feature, tally_features
+from obligor.card.derived import evaluate
 from obligor.card.parts import Derived
 from obligor.data import vocabulary
 from obligor.data.loans import Loans, Totals, require_both_classes
@@ -15,8 +17,8 @@ from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
 from obligor.fitting.leaks import late_dates, leak_verdict, ratio_leaks
 from obligor.fitting.prepare import Prepared
-from obligor.fitting.screening import Verdict, verdict_by_name, verdict_by_values
-from obligor.study.formula import columns_in
+from obligor.fitting.screening import A_DATE, Verdict, verdict_by_name, verdict_by_values
+from obligor.study.formula import Expression, columns_in
 from obligor.study.settings import ROLES, Recipe
 
 _ROLE_WORDS = {"target": "outcome", "date": "decision date"}
@@ -62,6 +64,7 @@ def find_candidates(prepared: Prepared[Any], train: Loans) -> Candidates:
     plain = Recipe(target=recipe.target, special=recipe.special)
     unsafe: dict[str, Verdict] = dict(late)
     sources = {each.name: _sources(each, recipe.date) for each in prepared.derived}
+    formulas = {each.name: each.expression for each in prepared.derived}
     bins = {}
     for job in jobs:
         name, tally = job.name, tallies[job.name]
@@ -76,8 +79,8 @@ def find_candidates(prepared: Prepared[Any], train: Loans) -> Candidates:
                 job = Job.of(name, plain, totals)
             elif not tally.all_counts[:-1].any():
                 job = replace(job, settings=job.settings.model_copy(update={"min_bins": 1}))
-            is_age = wanted and _is_age(name, sources.get(name, []))
-            bins[name] = bin_feature(job, tally, rows, train.types[name], is_age)
+            age = wanted and _age(name, sources.get(name, []), formulas.get(name))
+            bins[name] = bin_feature(job, tally, rows, train.types[name], age)
             verdict = verdict or leak_verdict(bins[name], tally, list(late))
         if verdict:
             unsafe[name] = verdict
@@ -105,9 +108,7 @@ def _unusable(prepared: Prepared[Any], chosen: frozenset[str]) -> Iterator[tuple
         elif name not in types or types[name].kind == "date":
             verdict = Verdict("type", "It holds no single numbers or categories.")
             if name in types:
-                reason = "A date does not carry over to new loans. Derive months_between instead."
-                verdict = verdict_by_name(name) or Verdict("date", reason)
-                verdict = Verdict("date", reason) if name in chosen else verdict
+                verdict = A_DATE if name in chosen else verdict_by_name(name) or A_DATE
             if name in chosen:
                 raise ObligorError(f"{quoted(name)} cannot be a feature. {verdict.reason}")
             yield name, verdict
@@ -130,9 +131,14 @@ def _inherited(sources: list[str], unsafe: dict[str, Verdict]) -> Verdict | None
     return None
 
 
-def _is_age(name: str, sources: list[str]) -> bool:
-    from_birth = any(vocabulary.counts_from_birth(source) for source in sources)
-    return vocabulary.is_applicant_age(name) or (from_birth and len(set(sources)) == 1)
+def _age(name: str, sources: list[str], formula: Expression | None) -> AgeRule | bool:
+    """Whether a feature is the applicant's age; for a formula of age alone, which way it runs."""
+    if formula is None or len(set(sources)) != 1 or not vocabulary.is_applicant_age(sources[0]):
+        return vocabulary.is_applicant_age(name)
+    if vocabulary.counts_from_birth(sources[0]) or len(set(columns_in(formula))) > 1:
+        return True
+    young, old = evaluate(formula, {sources[0]: [ELDERLY / 3, ELDERLY + 1]})
+    return AgeRule(in_years=False, rises_with_age=bool(old >= young))
 
 
 def _without_equal_weights(rows: Rows) -> Rows:

@@ -1,6 +1,6 @@
 """Evidence in the data that a column was known only after lending.
 
-Strong evidence decides alone. Weaker evidence counts together with a hint: a word of repayment
+Strong evidence decides alone. Weaker evidence counts together with a hint: a word such as `last`
 in the name, or a name that starts like that of a date which falls after the decision.
 """
 
@@ -23,8 +23,10 @@ from obligor.metrics.counts import RiskCounts
 
 # The strongest honest single predictors of credit risk reach a Gini of about 0.7.
 IMPLAUSIBLE_GINI = 0.85
+_IMPLAUSIBLE_GINI_OF_A_FLAG = 0.7
 IMPLAUSIBLE_CARD_GINI = 0.95
 PLAUSIBLE_CARD_GINI = 0.90
+_GINI_WITH_A_WORD_OF_REPAYMENT = 0.72
 _SUSPECT_GINI = 0.6
 _SUSPECT_GINI_WITH_BOTH_HINTS = 0.2
 # Shares of all bads, or all goods, that a near one-class group must hold: alone, and with a hint.
@@ -61,7 +63,7 @@ def leak_verdict(binned: Binned, tally: Tally, late: Sequence[str]) -> Verdict |
     """What one column's strength and one-class groups show, with the hints in its name."""
     name, totals, gini = binned.name, binned.totals, binned.gini
     hints = []
-    if word := vocabulary.perhaps_after_lending_word(name):
+    if word := vocabulary.later_word(name):
         hints.append(f"its name says {quoted(word)}")
     stem = vocabulary.words(name).partition(" ")[0]
     if sibling := next((d for d in late if vocabulary.words(d).partition(" ")[0] == stem), None):
@@ -70,6 +72,10 @@ def leak_verdict(binned: Binned, tally: Tally, late: Sequence[str]) -> Verdict |
 
     evidence = _one_class_evidence(tally, totals, hinted)
     limit = (IMPLAUSIBLE_GINI, _SUSPECT_GINI, _SUSPECT_GINI_WITH_BOTH_HINTS)[len(hints)]
+    if not hints and (word := vocabulary.perhaps_after_lending_word(name)):
+        limit, hints = _GINI_WITH_A_WORD_OF_REPAYMENT, [f"its name says {quoted(word)}"]
+    if tally.distinct == 2:
+        limit = min(limit, _IMPLAUSIBLE_GINI_OF_A_FLAG)
     if evidence is None and gini >= limit and enough(totals):
         evidence = f"alone it has a Gini of {gini:.2f}"
     if evidence is None:
@@ -161,6 +167,4 @@ def _typical_amount(tally: Tally) -> float | None:
     """The median of a column that could be money: many values, none below zero."""
     if not isinstance(tally, NumberTally) or len(tally.lows) < 30 or tally.lows[0] < 0:
         return None
-    loans = tally.counts[:, :2].sum(axis=1).cumsum()
-    median = float(tally.lows[loans.searchsorted(loans[-1] / 2)])
-    return median if median > 1 else None
+    return tally.median if tally.median > 1 else None

@@ -1,5 +1,6 @@
 """Hold out columns that must not reach a card unless the modeller asks for them."""
 
+import re
 from typing import NamedTuple
 
 from obligor.binning.category_tally import CategoryTally
@@ -26,6 +27,9 @@ class Verdict(NamedTuple):
     reason: str
 
 
+A_DATE = Verdict("date", "A date does not carry over to new loans. Derive months_between instead.")
+
+
 def verdict_by_name(name: str) -> Verdict | None:
     """What the name alone settles."""
     if word := vocabulary.after_lending_word(name):
@@ -36,6 +40,8 @@ def verdict_by_name(name: str) -> Verdict | None:
         return Verdict("weight", "Named like a sampling weight. To use it as one, set weight.")
     if attribute := vocabulary.protected_attribute(name):
         return _protected(attribute)
+    if vocabulary.is_period(name):
+        return A_DATE
     if vocabulary.is_own_grade_or_price(name):
         reason = "The lender's own grade or price, which would make the card circular."
         return Verdict("own grade or price", reason)
@@ -63,9 +69,17 @@ def verdict_by_values(name: str, tally: Tally, rows: Rows, plain_rows: bool) -> 
         if distinct is None or distinct > max(_MANY_TEXTS, filled / 2):
             shown = "over 10,000" if distinct is None else f"{distinct:,}"
             return Verdict("free text", f"Free text or an identifier: {shown} distinct values.")
+    elif tally.whole and _are_dates([value for value in tally.extremes if value > 0]):
+        return A_DATE
     elif plain_rows and tally.whole and not tally.repeats and tally.extremes:
         span = max(tally.extremes) - min(tally.extremes) + 1
         crowded = filled <= span <= filled**2 / (2 * _EXPECTED_REPEATS)
         if crowded and count_distinct(rows, name) == filled:
             return Verdict("id", "An identifier or row number: whole numbers that never repeat.")
     return None
+
+
+def _are_dates(values: list[float]) -> bool:
+    """Whether a column's extreme values all read as 201903 or 20190315."""
+    date = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])?")
+    return len(values) > 2 and all(date.fullmatch(f"{value:.0f}") for value in values)

@@ -13,6 +13,8 @@ from obligor.study.settings import Selection
 
 def stepwise(full: Regression, names: Sequence[str], limits: Selection) -> dict[str, Verdict]:
     """The terms to drop. The worst offender leaves in turn, then each may come back once."""
+    if len(limits.keep) > (limits.max_features or math.inf):
+        raise ObligorError(f"selection.keep lists more than max_features = {limits.max_features}.")
     dropped: dict[str, Verdict] = {}
     model, present = full, list(names)
     while present and (offender := _worst(model, present, limits)):

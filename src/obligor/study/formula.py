@@ -35,6 +35,8 @@ class Column(Value):
     """An input column, or a derived feature defined earlier."""
 
     column: str
+    codes: tuple[float, ...] = ()
+    """The column's special codes. They are no amounts, so here they count as blank."""
 
 
 class Number(Value):
@@ -136,10 +138,11 @@ def columns_in(expression: Expression, as_date: bool = False) -> Iterator[tuple[
             yield from columns_in(operand, expression.operator in DATE_FUNCTIONS)
 
 
-def renamed(expression: Expression, rename: Callable[[str], str]) -> Expression:
-    """The same expression over other column names."""
+def renamed(expression: Expression, rename: Callable[[str], str | Column]) -> Expression:
+    """The same expression over other columns."""
     if isinstance(expression, Column):
-        return Column(column=rename(expression.column))
+        found = rename(expression.column)
+        return found if isinstance(found, Column) else Column(column=found)
     if isinstance(expression, Number):
         return expression
     operands = tuple(renamed(operand, rename) for operand in expression.operands)

@@ -13,6 +13,8 @@ Money: TypeAlias = Annotated[float, Field(ge=0)]
 
 DEFAULT_BAD_PERCENTILES = (10.0, 35.0, 80.0, 95.0)
 DEFAULT_TIER_NAMES = ("decline", "intensive review", "moderate", "low", "very low")
+RISK_TIER_NAMES = ("very high", "high", "moderate", "low", "very low")
+"""For the default tiers under a cut-off of the lender's own, where `decline` would mislead."""
 
 
 def _at_most_one(settings: Settings, keys: tuple[str, ...]) -> None:
@@ -123,8 +125,8 @@ class PolicySettings(Settings):
     """The share of the exposure that is lost on a bad loan: a number or a column."""
     ead: Money | str = 1.0
     """The exposure of a loan: a number or a column."""
-    income: Rate | str | None = None
-    """What a good loan earns, as a share of its exposure: a number or a column."""
+    income: Annotated[float, Field(ge=0, le=5)] | str = 0.1
+    """What a good loan earns after costs, as a share of its exposure: a number or a column."""
     limits: dict[str, Money] = {}
     """The credit limit of each tier, by name."""
     tiers: TierSettings = TierSettings()
@@ -134,6 +136,6 @@ class PolicySettings(Settings):
     @model_validator(mode="after")
     def _one_way_to_the_cutoff(self) -> Self:
         _at_most_one(self, ("cutoff", "approval_rate", "bad_rate", "best", "costs"))
-        if self.best == "profit" and self.income is None and self.pricing is None:
-            raise ValueError('best = "profit" needs income or pricing')
+        if self.best == "profit" and "income" not in self.model_fields_set:
+            raise ValueError('best = "profit" needs your own figure for income')
         return self

@@ -54,7 +54,14 @@ class Settings(Value):
     def _known_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, Mapping) else ():
             if key not in cls.model_fields:
-                advice = suggestion(str(key), cls.model_fields)
+                homes = [
+                    f"{name}.{key}"
+                    for name, field in cls.model_fields.items()
+                    if key in getattr(field.annotation, "model_fields", ())
+                ]
+                advice = (
+                    suggestion(homes[0], homes) if homes else suggestion(str(key), cls.model_fields)
+                )
                 raise ValueError(f"unknown setting {quoted(key)}. {advice}")
         return values
 

@@ -14,7 +14,7 @@ from obligor.card.scoring import FLAG_SEPARATOR, RESULTS, OnInvalid, score_table
 from obligor.data.names import ROW
 from obligor.data.table import Source, open_table
 from obligor.engine import Batch, Rows, collect
-from obligor.errors import ObligorError, quoted
+from obligor.errors import ObligorError
 from obligor.files import refuse_to_overwrite, whole_file
 from obligor.study.settings import Reading
 from obligor.workflows.spreadsheet import write_csv
@@ -26,6 +26,7 @@ class ScoreSummary:
 
     rows: int
     unscored: int
+    decisions: dict[str, int]
     flags: dict[str, int]
     """Rows with each flag."""
     notes: tuple[str, ...]
@@ -37,6 +38,7 @@ def score(
     data: Source,
     out: str | os.PathLike[str],
     *,
+    reasons: int = 0,
     keep: Sequence[str] = (),
     on_invalid: OnInvalid = "error",
     read: Mapping[str, Any] | None = None,
@@ -48,20 +50,21 @@ def score(
         raise ObligorError(f"{out.name}: scores are written as .csv or .parquet.")
     refuse_to_overwrite(out, force or _holds_only_scores(out), inputs=[card, data])
     card, reading = as_card(card), Reading.checked(read or {}, where="read")
-    table = open_table(data, reading)
+    table = open_table(data, reading, mark_ragged=on_invalid == "flag")
     id_column = table.names.get(card.id) if card.id else None
     asked_for = [
         table.names.find(name, "keep") for name in ([keep] if isinstance(keep, str) else keep)
     ]
     kept = list(dict.fromkeys(filter(None, [id_column, *asked_for])))
-    if clash := next((name for name in kept if name in RESULTS), None):
-        raise ObligorError(f"The column {quoted(clash)} cannot be kept: a result has that name.")
-    scored = score_table(card.compiled, table, reading, on_invalid, kept)
+    scored = score_table(card.compiled, table, reading, on_invalid, kept, reasons)
     rows = scored.rows.map(lambda b: b.drop(ROW) if "row" in kept else b.rename({ROW: "row"}))
     write_rows(rows, out)
     unscored = rows.fold(lambda batch: batch["score"].null_count())
     flags = dict(rows.fold(_count_flags).most_common())
-    return ScoreSummary(rows.fold(len), unscored, flags, scored.notes)
+    decisions = rows.fold(_count_decisions) if card.policy else {}
+    return ScoreSummary(
+        rows.fold(len), unscored, dict(sorted(decisions.items())), flags, scored.notes
+    )
 
 
 def _holds_only_scores(path: Path) -> bool:
@@ -84,6 +87,10 @@ def write_rows(rows: Rows, out: Path) -> None:
         else:
             for index, batch in enumerate(rows.batches()):
                 write_csv(batch, file, header=not index)
+
+
+def _count_decisions(batch: Batch) -> Counter[str]:
+    return Counter(dict(batch["decision"].drop_nulls().value_counts().iter_rows()))
 
 
 def _count_flags(batch: Batch) -> Counter[str]:

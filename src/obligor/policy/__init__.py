@@ -1,0 +1,1 @@
+"""Choose a credit policy. The card applies it."""

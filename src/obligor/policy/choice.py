@@ -1,0 +1,148 @@
+"""Choose a policy and reasons on development loans, and store them in the card."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from obligor.card.derived import needed_by
+from obligor.card.inputs import measured_inputs
+from obligor.card.model import Card
+from obligor.card.parts import Derived
+from obligor.card.policy import Knockout, Policy, Pricing, Reasons
+from obligor.card.rules import IsCode
+from obligor.data import vocabulary
+from obligor.data.column_type import ColumnType
+from obligor.data.names import Names
+from obligor.errors import ObligorError, quoted
+from obligor.policy.baselines import choose_reasons
+from obligor.policy.book import Applicants, score_book
+from obligor.policy.cutoffs import choose_cutoff
+from obligor.policy.knockouts import knockout
+from obligor.policy.tiers import bad_percentile_bounds, choose_tiers, has_default_bounds
+from obligor.study.policy import DEFAULT_BAD_PERCENTILES, PolicySettings, ReasonSettings
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a policy may use besides the card's own inputs."""
+
+    types: Mapping[str, ColumnType]
+    derived: Sequence[Derived] = ()
+    codes_of: Callable[[str], Sequence[float]] = lambda _: ()
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The card with its policy, and notes on the choice."""
+
+    card: Card
+    notes: tuple[str, ...]
+
+
+def choose_policy(
+    card: Card,
+    development: Applicants,
+    columns: Columns,
+    settings: PolicySettings,
+    reasons: ReasonSettings,
+) -> Chosen:
+    """Knock-outs come first, so that a target approval rate is met after them."""
+    card = _with_knockouts(card, development, columns, settings)
+    assert card.policy is not None
+    book = score_book(card, development, settings)
+    chosen = choose_cutoff(book, settings)
+    by_tiers = chosen is None and has_default_bounds(settings)
+    tiers, notes = choose_tiers(card, book, settings, by_tiers and settings.approve_from is None)
+    decline, review = bad_percentile_bounds(book, DEFAULT_BAD_PERCENTILES[:2])
+    cutoff, how = chosen or (
+        decline,
+        f"the {DEFAULT_BAD_PERCENTILES[0]:g}th percentile of the bads' scores",
+    )
+    approve_from = settings.approve_from
+    if approve_from is None:
+        approve_from = review if by_tiers else cutoff
+    changes = {"cutoff": cutoff, "approve_from": approve_from, "chosen_by": how, "tiers": tiers}
+    card = _changed(card, policy={**dict(card.policy), **changes})
+    found, more = choose_reasons(card, development, book, reasons)
+    notes += more + _knockout_notes(card) + _limit_notes(card)
+    return Chosen(_changed(card, reasons=found), tuple(notes))
+
+
+def _changed(card: Card, **changes: Any) -> Card:
+    try:
+        return card.model_copy(update=changes)
+    except ObligorError as error:
+        raise ObligorError(f"The policy does not fit the card: {error}") from None
+
+
+def _with_knockouts(
+    card: Card, development: Applicants, columns: Columns, settings: PolicySettings
+) -> Card:
+    """The card with a policy that declines on knock-outs alone, and the inputs that this needs."""
+    derived = list({each.name: each for each in (*columns.derived, *card.derived)}.values())
+    types = {**columns.types, **card.compiled.inputs}
+    names = Names([*types, *(each.name for each in derived)], development.name)
+    knockouts: list[Knockout] = []
+    used = [name for each in card.characteristics for name in each.inputs]
+    for rule in settings.knockouts:
+        used.append(name := names.find(rule.column, "policy.knockouts"))
+        if card.outcome and name == card.outcome.column:
+            raise ObligorError(f"A knock-out cannot test the outcome, {quoted(name)}.")
+        kind = types[name].kind if name in types else "number"
+        codes = sorted({*columns.codes_of(name), *_codes_on(card, name)})
+        knockouts.append(knockout(rule, name, kind, codes))
+    pricing = None
+    if settings.pricing:
+        lgd = settings.lgd
+        if isinstance(lgd, str):
+            used.append(lgd := names.find(lgd, "policy.lgd"))
+        pricing = Pricing(lgd=lgd, **dict(settings.pricing))
+    features, inputs = needed_by(used, derived)
+    added = [name for name in inputs if name not in card.compiled.inputs]
+    lowest = card.base.points + sum(min(b.points for b in c.bins) for c in card.characteristics)
+    if card.scale and card.scale.range:
+        lowest = min(lowest, card.scale.range[1])
+    return _changed(
+        card,
+        inputs=[
+            *(each for each in card.inputs if each.name in inputs),
+            *measured_inputs(added, types, development.rows),
+        ],
+        derived=features,
+        policy=Policy(
+            cutoff=lowest, approve_from=lowest, knockouts=tuple(knockouts), pricing=pricing
+        ),
+        reasons=Reasons(),
+    )
+
+
+def _codes_on(card: Card, name: str) -> list[float]:
+    tests = (test for each in card.characteristics for rule in each.rules for test in rule.when)
+    return [test.value for test in tests if isinstance(test, IsCode) and test.input == name]
+
+
+def _knockout_notes(card: Card) -> list[str]:
+    assert card.policy is not None
+    notes = []
+    for each in card.policy.knockouts:
+        name = each.rules[0].when[0].input
+        if attribute := vocabulary.protected_attribute(name):
+            notes.append(
+                f"The knock-out on {quoted(name)} uses a protected attribute: {attribute}."
+            )
+        elif vocabulary.after_lending_word(name):
+            notes.append(f"The knock-out on {quoted(name)} seems to be known only after lending.")
+    return notes
+
+
+def _limit_notes(card: Card) -> list[str]:
+    """A tier that can be approved, yet has no limit while others do."""
+    policy = card.policy
+    if policy is None or not policy.has_limits:
+        return []
+    highs = [*policy.tier_bounds, float("inf")]
+    return [
+        f"The tier {quoted(tier.name)} can be approved, but has no limit."
+        for tier, high in zip(policy.tiers, highs, strict=True)
+        if tier.limit is None and high > policy.cutoff
+    ]
