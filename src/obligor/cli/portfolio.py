@@ -1,11 +1,112 @@
 """The command that reviews a loan book."""
 
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 import obligor
-from obligor.cli import options
+from obligor.cli import options, terminal
+from obligor.errors import ObligorError, counted, quoted
+
+if TYPE_CHECKING:
+    from obligor.portfolio.review import Review
+
+_PANEL, _LOANS, _RULES = "Columns of the panel", "Columns of either table", "Rules"
 
 
-def portfolio(source: options.DataPath, out: options.OutFolder, *, read: dict[str, Any]) -> None:
-    """Review a loan book from its monthly payment history."""
-    obligor.review_portfolio(source, out, read=read)
+def _option(help_: str, group: str = _PANEL, metavar: str = "COL") -> Any:
+    return typer.Option(help=help_, metavar=metavar, rich_help_panel=group)
+
+
+def portfolio(
+    source: Annotated[
+        Path, typer.Argument(help="A study (.toml), or a file with one row per loan and month.")
+    ],
+    out: options.OutFolder,
+    id: Annotated[str | None, _option("The column that names each loan.")] = None,
+    month: Annotated[str | None, _option("A date, or a whole number.")] = None,
+    dpd: Annotated[str | None, _option("Days past due.")] = None,
+    months_late: Annotated[str | None, _option("Months delinquent, in place of --dpd.")] = None,
+    status: Annotated[str | None, _option("A status code, in place of --dpd.")] = None,
+    code: Annotated[
+        list[str] | None,
+        _option("Days, closed, written_off or unknown. Repeatable.", metavar="CODE=MEANING"),
+    ] = None,
+    exit: Annotated[str | None, _option("A code in the month that a loan ends.")] = None,
+    exit_code: Annotated[
+        list[str] | None,
+        _option("closed, written_off, transferred or open. Repeatable.", metavar="CODE=MEANING"),
+    ] = None,
+    balance: Annotated[str | None, _option("What is owed at the month's end.")] = None,
+    write_off: Annotated[str | None, _option("The amount written off, or a flag.")] = None,
+    recovery: Annotated[str | None, _option("The amount recovered.")] = None,
+    income: Annotated[str | None, _option("Interest and fees earned.")] = None,
+    mob: Annotated[str | None, _option("Months on book, in place of --originated.")] = None,
+    loans: Annotated[Path | None, _option("A file with one row per loan.", _LOANS, "FILE")] = None,
+    originated: Annotated[str | None, _option("When the loan was made.", _LOANS)] = None,
+    term: Annotated[str | None, _option("The term in months.", _LOANS)] = None,
+    amount: Annotated[str | None, _option("The amount lent.", _LOANS)] = None,
+    rate: Annotated[str | None, _option("The interest rate.", _LOANS)] = None,
+    tier: Annotated[str | None, _option("The risk tier or grade.", _LOANS)] = None,
+    segment: Annotated[list[str] | None, _option("Such as channel. Repeatable.", _LOANS)] = None,
+    weight: Annotated[str | None, _option("A sampling weight.", _LOANS)] = None,
+    count: Annotated[str | None, _option("How many loans each id stands for.", _LOANS)] = None,
+    period: Annotated[str | None, _option("Cohort length.", _RULES, "month|quarter")] = None,
+    label: Annotated[
+        list[str] | None, _option("A label to compare, such as fpd30. Repeatable.", _RULES, "NAME")
+    ] = None,
+    repeats: Annotated[str | None, _option("Repeated loan-months.", _RULES, "refuse|worst")] = None,
+    gaps: Annotated[str | None, _option("Missing months.", _RULES, "absent|carry|refuse")] = None,
+    vanished: Annotated[
+        str | None, _option("Loans that stop with no exit.", _RULES, "censor|closed|refuse")
+    ] = None,
+    force: options.Force = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Review a loan book from its payment history: vintages, roll rates and what is changing."""
+    panel: dict[str, Any] = {
+        **{"id": id, "month": month, "dpd": dpd, "months_late": months_late, "status": status},
+        **{"exit": exit, "balance": balance, "write_off": write_off, "recovery": recovery},
+        **{"income": income, "mob": mob, "originated": originated, "amount": amount, "rate": rate},
+        **{"tier": tier, "segments": segment, "weight": weight, "count": count},
+        **{"repeats": repeats, "gaps": gaps, "vanished": vanished},
+        "term": int(term) if term and term.isdecimal() else term,
+        "codes": _meanings(code, "--code"),
+        "exits": _meanings(exit_code, "--exit-code"),
+    }
+    with terminal.progress() as progress:
+        results = obligor.review_portfolio(
+            source,
+            out,
+            loans=loans,
+            force=force,
+            progress=progress,
+            read=read,
+            vintages={"period": period} if period else None,
+            labels={"names": label} if label else None,
+            **panel,
+        )
+    show_review(results, out)
+
+
+def _meanings(pairs: list[str] | None, option: str) -> dict[str, str] | None:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise ObligorError(f"{option} {quoted(pair)} needs a meaning: write CODE=MEANING.")
+    return dict(pair.rsplit("=", 1) for pair in pairs) if pairs else None
+
+
+def show_review(results: "Review", out: Path) -> None:
+    """The verdict and the findings."""
+    from obligor.report.portfolio_findings import portfolio_findings, verdict
+
+    panel = results.panel
+    first, last = map(panel.calendar.name, (panel.calendar.first, panel.calendar.last))
+    size = f"{counted(panel.loans, 'loan')}, {counted(panel.loan_months, 'loan-month')}"
+    terminal.say(f"\n{size}, months {first} to {last}\n")
+    terminal.say(verdict(results).text + "\n", "bold")
+    terminal.show_findings(portfolio_findings(results))
+    terminal.show_notes(panel.notes)
+    terminal.show_report(out)

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +10,61 @@ import tomlkit
 
 from obligor.errors import ObligorError
 from obligor.files import decode, read_bytes
+from obligor.study.panel import PanelSettings, PortfolioStudy
 from obligor.study.settings import Study
+from obligor.study.values import Settings
 
 
-def load_study(path: Path) -> Study:
-    """The study in a file, with its data path made absolute."""
+def _read_toml(path: Path) -> dict[str, Any]:
     text = decode(read_bytes(path), path.name)
     try:
-        values = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ObligorError(
             f"{path.name} is not valid TOML: {error}. Text needs straight quotes, and a path "
             "needs forward slashes or single quotes."
         ) from None
-    study = Study.checked(values, where=path.name)
+
+
+def study_path(source: object) -> Path | None:
+    """The source as a path, if it names a study file."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return path if path and path.suffix.lower() == ".toml" else None
+
+
+def overridden(study: Settings, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A study's values under keywords. A section's keys are replaced one by one."""
+    values = study.model_dump(exclude_unset=True)
+    for key, value in settings.items():
+        values[key] = {**values.get(key, {}), **value} if isinstance(value, Mapping) else value
+    return values
+
+
+def load_study(path: Path) -> Study:
+    """The study in a file, with its data path made absolute."""
+    study = Study.checked(_read_toml(path), where=path.name)
     if study.data is None:
         raise ObligorError(f'{path.name}: data is required, such as data = "loans.csv".')
     return study.model_copy(update={"data": (path.parent / study.data.expanduser()).resolve()})
+
+
+def load_portfolio_study(path: Path) -> PortfolioStudy:
+    """The study of a loan book in a file, with its paths made absolute."""
+    values = _read_toml(path)
+    if "panel" not in values:
+        raise ObligorError(
+            f"{path.name} has no [panel] section. Add one that gives data, id, month and dpd."
+        )
+    study = PortfolioStudy.checked(values, where=path.name)
+    return study.model_copy(update={"panel": located_panel(study.panel, path)})
+
+
+def located_panel(panel: PanelSettings, path: Path) -> PanelSettings:
+    """The `[panel]` section of the study at `path`, with its paths made absolute."""
+    if panel.data is None:
+        raise ObligorError(f'{path.name}: panel.data is required, such as data = "payments.csv".')
+    files = {key: (path.parent / file.expanduser()).resolve() for key, file in panel.files.items()}
+    return panel.model_copy(update=files)
 
 
 def relative_path(path: Path, folder: Path) -> str:
@@ -46,3 +85,15 @@ def study_text(study: Study, folder: Path) -> str:
         del values["data"]
         values = {"data": relative_path(study.data, folder), **values}
     return tomlkit.dumps(values)
+
+
+def panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
+    """The `[panel]` section of a study kept in `folder`."""
+    files = {key: relative_path(file, folder) for key, file in panel.files.items()}
+    return panel.model_dump(exclude_none=True) | files
+
+
+def portfolio_study_text(study: PortfolioStudy, folder: Path) -> str:
+    """The study as a file kept in `folder`. Running that file gives the same tables."""
+    values = study.model_dump(exclude_none=True)
+    return tomlkit.dumps(values | {"panel": panel_values(study.panel, folder)})

@@ -1,0 +1,307 @@
+"""Read a payment history and its loan table into a panel."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from obligor.data.names import LINE, ROW
+from obligor.data.table import Source, Table, open_table
+from obligor.data.typed import TypedTable
+from obligor.engine import Batch, Rows, collect
+from obligor.errors import ObligorError, listed, quoted
+from obligor.portfolio import cells
+from obligor.portfolio.assemble import assemble
+from obligor.portfolio.cells import Cells
+from obligor.portfolio.faults import count_faults, fault_table, settle_loans
+from obligor.portfolio.panel import MONEY, SEGMENT, Calendar, Fate, Histories, Panel
+from obligor.portfolio.segments import segmenter
+from obligor.study.panel import PANEL_BATCH_ROWS, PanelSettings
+from obligor.study.settings import Kind, Reading, given
+
+_LOAN_NUMBERS = ("term", "amount", "rate", "score", "weight", "count")
+_NOT_NEGATIVE = ("term", "amount", "weight", "count", "write_off", "recovery")
+_MOST_MONTHS = 1200
+_ENOUGH_RISES = 20
+
+
+def read_panel(
+    data: Source,
+    loans: Source | None = None,
+    *,
+    read: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Panel:
+    """A payment history with one row per loan and month, in any order.
+
+    The keywords are those of a study's `[panel]` section, such as `id="loan_id"`,
+    `month="period"` and `dpd="days_late"`. `loans` is a table with one row per loan.
+    """
+    if isinstance(data, Panel):
+        if changed := list(given({"loans": loans, "read": read, **settings})):
+            raise ObligorError(f"The panel is already read, so {listed(changed)} cannot be set.")
+        return data
+    panel = PanelSettings.checked(given(settings))
+    return open_panel(data, loans, panel, Reading.checked(read or {}))
+
+
+def open_panel(
+    data: Source, loans: Source | None, settings: PanelSettings, reading: Reading
+) -> Panel:
+    """As `read_panel`, from settings that are already checked."""
+    if "batch_rows" not in reading.model_fields_set:
+        reading = reading.model_copy(update={"batch_rows": PANEL_BATCH_ROWS})
+    table = open_table(data, reading)
+    if not table.rows.fold(len):
+        raise ObligorError(f"{table.name} has column names but no rows.")
+    loan_table = None if loans is None else open_table(loans, reading)
+    in_panel, in_loans = _locate(settings, table, loan_table)
+    months, typed, dated = _read_months(table, in_panel, settings, reading)
+    calendar = _calendar(months, dated, table.name)
+    rows = months.group("id").map(lambda batch: assemble(batch, settings, calendar, table.name))
+    counts: Counter[str] = Counter()
+    notes = typed.notes
+    if loan_table is not None:
+        rows, counts, more = _join(rows, loan_table, in_loans, settings, reading, dated)
+        notes += more
+    rows = rows.map(lambda batch: _complete(batch, settings, table.name))
+    counts["no_weight"] = rows.fold(len)
+    rows = rows.map(_without_weightless)
+    counts["no_weight"] -= rows.fold(len)
+    if not rows.fold(len):
+        raise ObligorError(f"{table.name}: every loan has zero weight or count.")
+    rows = rows.map(lambda batch: settle_loans(batch, settings, calendar, table.name))
+    counts += rows.fold(lambda batch: count_faults(batch, settings))
+    rows, segments = _segment(rows, settings)
+    terms = rows.fold(lambda b: b["term"].drop_nulls().unique().to_list() if "term" in b else [])
+    panel = Panel(
+        table.name,
+        settings,
+        rows,
+        calendar,
+        frozenset(next(rows.batches()).columns),
+        segments,
+        fault_table(counts, settings),
+        rows.fold(len),
+        months.fold(len),
+        int(max(terms)) if terms else None,
+        notes,
+    )
+    _refuse_months_as_days(panel)
+    return panel
+
+
+def _locate(
+    settings: PanelSettings, table: Table, loans: Table | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The column of each role, in the panel and in the loan table, which is looked in first."""
+    monthly = {role: getattr(settings, role) for role in (*MONEY, "mob")}
+    in_panel = {r: table.names.find(c, f"panel.{r}") for r, c in given(monthly).items()}
+    fixed = {role: getattr(settings, role) for role in (*_LOAN_NUMBERS, "originated", "tier")}
+    fixed |= {SEGMENT + name: name for name in settings.segments}
+    in_loans = {}
+    for role, name in fixed.items():
+        if not isinstance(name, str):
+            continue
+        setting = "panel.segments" if role.startswith(SEGMENT) else f"panel.{role}"
+        if loans is not None and (loans.names.get(name) or not table.names.get(name)):
+            in_loans[role] = loans.names.find(name, setting)
+        else:
+            in_panel[role] = table.names.find(name, setting)
+    return in_panel, in_loans
+
+
+def _kinds(roles: Mapping[str, str]) -> dict[str, Kind | None]:
+    numbers = {*MONEY, *_LOAN_NUMBERS, "mob"} - {"write_off"}
+    kinds: dict[str, Kind | None] = dict.fromkeys(roles.values())
+    return kinds | {column: "number" for role, column in roles.items() if role in numbers}
+
+
+def _role_reader(
+    table: TypedTable, roles: Mapping[str, str], dated: bool
+) -> Callable[[Batch], dict[str, pl.Series]]:
+    """A function from a typed batch to its columns under their roles' names."""
+    origin = None
+    if "originated" in roles:
+        origin, origin_dated = cells.month_reader(table, roles["originated"])
+        if origin_dated != dated:
+            raise ObligorError(
+                f"{table.name}, column {quoted(roles['originated'])}: the origination and the "
+                "panel's month must both be dates, or both be whole numbers."
+            )
+
+    def read(batch: Batch) -> dict[str, pl.Series]:
+        columns = {"origin": origin(batch)} if origin else {}
+        for role, name in roles.items():
+            each = Cells(table.name, batch, name)
+            if role in (*MONEY, *_LOAN_NUMBERS, "mob"):
+                columns[role] = _numbers(each, role)
+            elif role != "originated":
+                is_enum = isinstance(each.values.dtype, pl.Enum)
+                columns[role] = each.values.cast(pl.String) if is_enum else each.values
+        return columns
+
+    return read
+
+
+def _numbers(each: Cells, role: str) -> pl.Series:
+    if not (each.values.dtype.is_numeric() or each.values.dtype == pl.Boolean):
+        each.refuse(each.values.is_not_null(), f"panel.{role} must be an amount or a flag.")
+    values = each.values.cast(pl.Float64).fill_nan(None)
+    each.refuse(values.is_infinite(), f"panel.{role} must be finite.")
+    if role in _NOT_NEGATIVE:
+        each.refuse(values < 0, f"panel.{role} cannot be negative.")
+    if role in ("count", "mob"):
+        whole = (values == values.floor()) & (values.abs() < (1e12 if role == "count" else 1e5))
+        each.refuse(~whole, f"panel.{role} must be a whole number.")
+    return values
+
+
+def _read_months(
+    table: Table, roles: Mapping[str, str], settings: PanelSettings, reading: Reading
+) -> tuple[Rows, TypedTable, bool]:
+    find = table.names.find
+    id_, month = find(settings.id, "panel.id"), find(settings.month, "panel.month")
+    role = next(each for each in ("dpd", "months_late", "status") if getattr(settings, each))
+    status = find(getattr(settings, role), f"panel.{role}")
+    exits = [find(settings.exit, "panel.exit")] if settings.exit else []
+    kinds = {month: None} | _kinds(roles)
+    typed = cells.typed_columns(table, reading, kinds, [id_, status, *exits])
+    month_of, dated = cells.month_reader(typed, month)
+    roles_of = _role_reader(typed, roles, dated)
+    flag = roles.get("write_off")
+    is_flag = flag and not typed.rows.fold(
+        lambda batch: (
+            ~_numbers(Cells(table.name, batch, flag), "write_off").is_in([0.0, 1.0])
+        ).sum()
+    )
+
+    def read(batch: Batch) -> Batch:
+        def raw(name: str) -> Cells:
+            return Cells(table.name, batch, name, raw=True)
+
+        columns: dict[str, Any] = {"id": cells.read_ids(raw(id_)), "month": month_of(batch)}
+        Cells(table.name, batch, month).refuse(columns["month"].is_null(), "Each needs a month.")
+        columns |= roles_of(batch)
+        fate = cells.read_exits(raw(exits[0]), settings, reading) if exits else None
+        if flag:
+            lost = (columns["write_off"] > 0).fill_null(False).to_numpy()
+            fate = np.where(lost, Fate.WRITTEN_OFF, 0 if fate is None else fate).astype(np.int8)
+            if is_flag:
+                del columns["write_off"]
+        columns["dpd"], fate = cells.read_delinquency(raw(status), fate, settings, reading)
+        if fate is not None:
+            columns["fate"] = fate
+        if "mob" in columns:
+            columns["origin"] = columns["month"] - columns.pop("mob").cast(pl.Int32)
+        return pl.DataFrame(columns | {name: batch[name] for name in (ROW, LINE) if name in batch})
+
+    return typed.rows.map(read), typed, dated
+
+
+def _calendar(months: Rows, dated: bool, name: str) -> Calendar:
+    ends: list[Any] = months.fold(lambda batch: [batch["month"].min(), batch["month"].max()])
+    calendar = Calendar(min(ends), max(ends), dated)
+    if calendar.size > _MOST_MONTHS:
+        raise ObligorError(
+            f"{name}: its months run from {calendar.name(calendar.first)} to "
+            f"{calendar.name(calendar.last)}, which is over {_MOST_MONTHS // 12} years. Mend the "
+            "stray month; whole numbers must rise by one each month."
+        )
+    return calendar
+
+
+def _join(
+    rows: Rows,
+    table: Table,
+    roles: Mapping[str, str],
+    settings: PanelSettings,
+    reading: Reading,
+    dated: bool,
+) -> tuple[Rows, Counter[str], tuple[str, ...]]:
+    """Each loan with its row of the loan table. Ids match as text."""
+    id_ = table.names.find(settings.loan_id or settings.id, "panel.loan_id")
+    typed = cells.typed_columns(table, reading, _kinds(roles), [id_])
+    roles_of = _role_reader(typed, roles, dated)
+
+    def read(batch: Batch) -> Batch:
+        key = cells.read_ids(Cells(table.name, batch, id_, raw=True)).cast(pl.String)
+        return pl.DataFrame({"key": key, **roles_of(batch)}).with_columns(unmatched=False)
+
+    loans = collect(typed.rows.map(read)).unique()
+
+    def join(batch: Batch) -> Batch:
+        keyed = batch.with_columns(key=pl.col("id").cast(pl.String))
+        joined = keyed.join(loans, on="key", how="left", maintain_order="left")
+        if len(joined) > len(batch):
+            repeated = joined["key"].filter(joined["key"].is_duplicated()).unique().sort()
+            raise ObligorError(
+                f"{table.name} has rows that differ for the same loan: {listed(repeated, 3)}. "
+                "Keep one row per loan."
+            )
+        return joined.drop("key").with_columns(pl.col("unmatched").fill_null(True))
+
+    rows = rows.map(join)
+    matched = rows.fold(lambda batch: len(batch) - int(batch["unmatched"].sum()))
+    if not matched:
+        raise ObligorError(
+            f"No id of the panel is in {table.name}: the panel has "
+            f"{listed(next(rows.batches())['id'].head(2))}, and the loan table has "
+            f"{listed(loans['key'].sort().head(2))}. Ids match as text, so 007 is not 7."
+        )
+    return rows, Counter(no_history=loans["key"].n_unique() - matched), typed.notes
+
+
+def _complete(loans: Batch, settings: PanelSettings, name: str) -> Batch:
+    """Fill in the term and the amount, and refuse a loan without its weight."""
+    if isinstance(settings.term, int):
+        loans = loans.with_columns(term=pl.lit(settings.term, pl.Float64))
+    if "amount" not in loans and "balance" in loans:
+        owed = pl.col("balance").list.eval(pl.element().filter(pl.element() > 0))
+        loans = loans.with_columns(amount=owed.list.first())
+    for role in ("weight", "count"):
+        if role in loans and len(blank := loans.filter(pl.col(role).is_null())):
+            raise ObligorError(
+                f"{name}: loan {quoted(blank['id'].min())} has no {role} in column "
+                f"{quoted(getattr(settings, role))}. Give every loan one."
+            )
+    return loans
+
+
+def _without_weightless(loans: Batch) -> Batch:
+    tests = [pl.col(role) > 0 for role in ("weight", "count") if role in loans]
+    return loans.filter(*tests) if tests else loans
+
+
+def _segment(rows: Rows, settings: PanelSettings) -> tuple[Rows, dict[str, tuple[str, ...]]]:
+    """Replace each segment column by its codes. The tier is a segment too."""
+    columns = {name: SEGMENT + name for name in settings.segments}
+    columns |= {settings.tier: "tier"} if settings.tier else {}
+    found = {n: segmenter(rows, c, settings.min_segment_loans) for n, c in columns.items()}
+    coded = rows.map(
+        lambda batch: batch.with_columns(
+            pl.Series(SEGMENT + name, each.codes(batch)) for name, each in found.items()
+        )
+    )
+    return coded, {name: each.names for name, each in found.items()}
+
+
+def _refuse_months_as_days(panel: Panel) -> None:
+    """Days past due rise by about 30 a month. Counts of months rise by one."""
+
+    def rises(each: Histories) -> np.ndarray:
+        late = each.late
+        runs = (np.diff(late.loan) == 0) & (np.diff(late.mob) == 1) & (late.dpd[:-1] > 0)
+        steps = np.diff(late.dpd)[runs]
+        return np.array([(steps == 1).sum(), (steps > 0).sum()])
+
+    if panel.settings.dpd:
+        by_one, total = panel.fold(rises)
+        if total >= _ENOUGH_RISES and by_one > 0.8 * total:
+            raise ObligorError(
+                f"{panel.name}, column {quoted(panel.settings.dpd)}: it rises by one from month "
+                "to month, so it does not count days. Name it with months_late (--months-late), "
+                "or with status (--status) and its codes."
+            )

@@ -1,0 +1,126 @@
+"""Vintage curves, and each cohort or month against what is usual."""
+
+from collections.abc import Collection
+from typing import Any
+
+import polars as pl
+
+from obligor.report.charts.chart import BLUE, INK, MUTED, PALE, VERMILION, Chart, axis, plain
+from obligor.report.charts.periods import PERCENT, period_axis
+
+_OLDEST, _NEWEST = (0xC3, 0xD3, 0xE0), (0x00, 0x4A, 0x7C)
+
+
+def _shade(position: float) -> str:
+    pairs = zip(_OLDEST, _NEWEST, strict=True)
+    return "#" + "".join(f"{round(a + (b - a) * position):02x}" for a, b in pairs)
+
+
+def vintage_chart(
+    curves: pl.DataFrame, title: str, value: str = "rate", flagged: Collection[str] = ()
+) -> Chart:
+    """One measure of `vintages`: a line per cohort, darker when newer, and orange if flagged."""
+    cohorts = curves.drop_nulls(value).partition_by("cohort")
+    usual = [index for index, each in enumerate(cohorts) if each["cohort"][0] not in flagged]
+    keys = {usual[0]: "Older cohorts", usual[-1]: "Newer cohorts"} if len(usual) > 1 else {}
+    marked = sorted(set(range(len(cohorts))) - set(usual))
+    keys |= dict.fromkeys(marked[:1], "Named in the diagnosis")
+    traces = []
+    for index in usual + marked:
+        each = cohorts[index]
+        colour = VERMILION if index in marked else _shade(index / max(len(cohorts) - 1, 1))
+        traces.append(
+            {
+                "type": "scatter",
+                "mode": "lines",
+                "x": each["mob"].to_list(),
+                "y": each[value].round(5).to_list(),
+                "name": keys.get(index, ""),
+                "showlegend": index in keys,
+                "line": {"color": colour, "width": 1.8 if index in marked else 1.3},
+                "hovertemplate": f"Cohort {plain(each['cohort'][0])}<br>"
+                "Month %{x}: %{y:.2%}<extra></extra>",
+            }
+        )
+    layout = {
+        "xaxis": axis("Months on book", showgrid=False, rangemode="tozero", tickformat="d"),
+        "yaxis": axis(**PERCENT),
+        "legend": {"itemclick": False, "itemdoubleclick": False},
+    }
+    return Chart(title, traces, layout, height=320)
+
+
+def _with_interval(table: pl.DataFrame, key: str, value: str, name: str) -> dict[str, Any]:
+    bars = {
+        "array": (table["high"] - table[value]).to_list(),
+        "arrayminus": (table[value] - table["low"]).to_list(),
+    }
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": name,
+        "x": table[key].to_list(),
+        "y": table[value].to_list(),
+        "marker": {"color": BLUE, "size": 6},
+        "error_y": {"type": "data", "color": PALE, "width": 0, "thickness": 2, **bars},
+    }
+
+
+def risk_chart(table: pl.DataFrame, key: str, title: str) -> Chart:
+    """Observed over expected delinquency by cohort or month, with its interval."""
+    dots = _with_interval(table, key, "ratio", "")
+    dots["hovertemplate"] = "%{x}: %{y:.2f} times the usual rate<extra></extra>"
+    usual = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
+    # A young cohort's wide interval must not flatten all the others.
+    top = max([1.5, *table["ratio"].to_list()]) * 1.15
+    layout = {
+        "xaxis": period_axis(table[key]),
+        "yaxis": axis("Times the book's usual rate", range=[0, top]),
+        "shapes": [usual | {"line": {"color": MUTED, "width": 1, "dash": "dot"}}],
+    }
+    return Chart(title, [dots], layout, height=260)
+
+
+def early_chart(early: pl.DataFrame, title: str, limit: str) -> Chart:
+    """Each cohort at the early MOB, against the percentile of those before it."""
+    shared = {"x": early["cohort"].to_list(), "hovertemplate": "%{x}: %{y:.2%}<extra></extra>"}
+    traces: list[dict[str, Any]] = [
+        {"type": "bar", "name": name, "marker": {"color": colour}, "y": rates.to_list(), **shared}
+        for name, colour, rates in (
+            ("Cohort", PALE, early["rate"].set(early["warning"], None)),
+            ("Above the limit", VERMILION, early["rate"].set(~early["warning"], None)),
+        )
+    ]
+    line = {"color": INK, "width": 1.3, "shape": "hvh"}
+    limits = {"type": "scatter", "mode": "lines", "name": limit, "line": line}
+    traces.append(limits | shared | {"y": early["limit"].to_list()})
+    layout = {"xaxis": period_axis(early["cohort"]), "yaxis": axis(**PERCENT), "barmode": "overlay"}
+    return Chart(title, traces, layout, height=260)
+
+
+def projection_chart(cohorts: pl.DataFrame, lifetime: int, title: str) -> Chart:
+    """Loss so far as bars, and where each young cohort is heading."""
+    hover = {"hovertemplate": "%{x}: %{y:.2%}<extra></extra>"}
+    young = cohorts.filter(pl.col("mob") < lifetime).drop_nulls("projected")
+    dots = _with_interval(young, "cohort", "projected", "Projected, with its interval")
+    dots["error_y"] |= {"color": BLUE, "thickness": 1}
+    bars = {"type": "bar", "name": "Lost so far", "marker": {"color": PALE}}
+    so_far = {"x": cohorts["cohort"].to_list(), "y": cohorts["to_date"].to_list()}
+    layout = {"xaxis": period_axis(cohorts["cohort"]), "yaxis": axis(**PERCENT)}
+    return Chart(title, [bars | so_far | hover, dots | hover], layout)
+
+
+def foretelling_chart(early: pl.DataFrame, title: str, across: str, up: str) -> Chart:
+    """Mature cohorts' early delinquency against their lifetime loss."""
+    dots = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": early["early_rate"].to_list(),
+        "y": early["lifetime_loss"].to_list(),
+        "text": early["cohort"].to_list(),
+        "marker": {"color": BLUE, "size": 7},
+        "hovertemplate": "%{text}: %{x:.2%}, then %{y:.2%}<extra></extra>",
+    }
+    return Chart(
+        title, [dots], {"xaxis": axis(across, **PERCENT), "yaxis": axis(up, **PERCENT)}, 260
+    )
