@@ -68,11 +68,10 @@ def inflated(found: Correlations, limit: float, keep: Collection[str]) -> dict[s
     score that sums up the others.
     """
     dropped: dict[str, Verdict] = {}
+    left, inverse = list(found.names), found.inverse()
     while True:
-        left = found.without(dropped)
-        inverse = left.inverse()
         vifs = inverse.diagonal()
-        free = np.array([name not in keep for name in left.names])
+        free = np.array([name not in keep for name in left])
         over = (vifs > min(limit, DEPENDENT)) & (free | (vifs > DEPENDENT))
         if not over.any():
             return dropped
@@ -80,7 +79,7 @@ def inflated(found: Correlations, limit: float, keep: Collection[str]) -> dict[s
         partial = (np.abs(inverse[worst]) / np.sqrt(vifs * vifs[worst])).round(6)
         partial[worst] = 0
         partner = len(vifs) - 1 - int(partial[::-1].argmax())
-        stays, goes = (left.names[index] for index in sorted((worst, partner)))
+        stays, goes = (left[index] for index in sorted((worst, partner)))
         if goes in keep:
             raise ObligorError(
                 f"selection.keep cannot hold: {quoted(goes)} repeats {quoted(stays)} exactly."
@@ -88,6 +87,13 @@ def inflated(found: Correlations, limit: float, keep: Collection[str]) -> dict[s
         size = "unbounded" if vifs[worst] > DEPENDENT else f"{vifs[worst]:.1f}, above {limit:g}"
         reason = f"It overlaps with {quoted(stays)} and others: VIF {size}."
         dropped[goes] = Verdict("VIF", reason)
+        index = left.index(goes)
+        del left[index]
+        if vifs[worst] > DEPENDENT:
+            inverse = found.among(left).inverse()  # an update would lose most of its digits
+        else:
+            inverse = inverse - np.outer(inverse[index], inverse[index]) / inverse[index, index]
+            inverse = np.delete(np.delete(inverse, index, axis=0), index, axis=1)
 
 
 def clustered(found: Correlations, limit: float, keep: Collection[str]) -> dict[str, Verdict]:

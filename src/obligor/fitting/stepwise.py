@@ -1,7 +1,7 @@
 """Stepwise selection on one accumulated Hessian, without a pass over the rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,9 +22,10 @@ def stepwise(full: Regression, names: Sequence[str], limits: Selection) -> dict[
         model = model.without([1 + present.index(name)])
         present.remove(name)
     # The last to leave has just failed in this very company.
+    restrict = _restrictor(full, names)
     for name in list(dropped)[-2::-1]:
         trial = [each for each in names if each == name or each not in dropped]
-        model = restricted(full, names, trial)
+        model = restrict(trial)
         if all(model.coefficients[1:] > 0) and _worst(model, trial, limits) is None:
             del dropped[name]
     return dropped
@@ -32,8 +33,24 @@ def stepwise(full: Regression, names: Sequence[str], limits: Selection) -> dict[
 
 def restricted(full: Regression, names: Sequence[str], kept: Sequence[str]) -> Regression:
     """The quadratic approximation of the model with only the `kept` terms."""
-    staying = set(kept)
-    return full.without([1 + index for index, name in enumerate(names) if name not in staying])
+    return _restrictor(full, names)(kept)
+
+
+def _restrictor(full: Regression, names: Sequence[str]) -> Callable[[Sequence[str]], Regression]:
+    """Each call then costs only as much as the small model, however many terms the full one has."""
+    information = np.linalg.inv(full.inverse)
+    pull, spread = information @ full.coefficients, information @ full.covariance @ information
+    position = {name: index for index, name in enumerate(names, start=1)}
+
+    def restrict(kept: Sequence[str]) -> Regression:
+        terms = [0, *(position[name] for name in kept)]
+        block = np.ix_(terms, terms)
+        inverse = np.linalg.inv(information[block]).astype(np.float64)
+        return Regression(
+            inverse @ pull[terms], inverse, inverse @ spread[block] @ inverse, full.penalised
+        )
+
+    return restrict
 
 
 def _worst(model: Regression, names: list[str], limits: Selection) -> tuple[str, Verdict] | None:
