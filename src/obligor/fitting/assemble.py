@@ -7,6 +7,7 @@ import numpy as np
 from obligor.arrays import Floats
 from obligor.card.model import Card
 from obligor.card.parts import Baseline, Derived, Fate, Input, Outcome
+from obligor.card.scale import Calibration
 from obligor.card.scoring import scores_of
 from obligor.data.loans import Outcomes
 from obligor.data.names import name_key
@@ -27,12 +28,17 @@ _PENALISED = (
 )
 
 
-def assemble(prepared: Prepared[Any], candidates: Candidates, selected: Selected) -> Card:
+def assemble(
+    prepared: Prepared[Any],
+    candidates: Candidates,
+    selected: Selected,
+    calibration: Calibration | None = None,
+) -> Card:
     """The card of a selected model."""
     recipe, loans = prepared.recipe, prepared.loans
     intercept, *slopes = selected.model.estimates()
     bins = [candidates.bins[name] for name in selected.names]
-    scale, base, characteristics = scaled_parts(bins, intercept, slopes, recipe.scale)
+    scale, base, characteristics = scaled_parts(bins, intercept, slopes, recipe.scale, calibration)
     derived, inputs = _needed(selected.names, prepared.derived)
     parts = {
         "inputs": [Input(name=name, **dict(loans.types[name])) for name in inputs],
@@ -40,6 +46,7 @@ def assemble(prepared: Prepared[Any], candidates: Candidates, selected: Selected
         "characteristics": characteristics,
         "base": base,
         "scale": scale,
+        "calibration": calibration,
         "intercept": intercept,
         "outcome": Outcome(column=recipe.target, bad=loans.coding.bad, good=loans.coding.good),
         "id": recipe.id,

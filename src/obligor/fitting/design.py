@@ -85,7 +85,7 @@ class Design:
                     table.take(own[rows], out=out, mode="clip")
                 count = 1.0 if each.count is None else each.count[rows]
                 weight = None if each.weight is None else each.weight[rows] / mean_weight
-                return _derivatives(features, coefficients, each.bad[rows], count, weight)
+                return derivatives_of(features, coefficients, each.bad[rows], count, weight)
 
             parts = parallel(of_chunk, row_chunks(len(batch), _CHUNK_ROWS), len(batch))
             return sum(parts[1:], parts[0])
@@ -94,13 +94,14 @@ class Design:
             return self.rows.fold(summarise)
 
 
-def _derivatives(
+def derivatives_of(
     features: Floats,
     coefficients: Floats,
     bad: np.ndarray,
     count: Floats | float,
     weight: Floats | None,
 ) -> Derivatives:
+    """For loans in columns, with a first row of ones. It overwrites `features`."""
     sign = 1.0 - 2.0 * bad
     margin = np.clip(sign * (coefficients @ features), -500, 500)
     odds_against = np.exp(-margin)

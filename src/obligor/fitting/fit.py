@@ -1,22 +1,28 @@
 """Fit bins, or a whole card, to a table."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 
 from obligor.binning.result import Bins
 from obligor.card.model import Card
-from obligor.data.loans import Loans
+from obligor.card.scale import Calibration
+from obligor.card.scoring import code_batch, scores_of
+from obligor.data.loans import Loans, Outcomes
 from obligor.data.table import Source
+from obligor.engine import Batch
+from obligor.errors import ObligorError
 from obligor.fitting import leaks
 from obligor.fitting.assemble import assemble
 from obligor.fitting.candidates import Candidates, find_candidates
+from obligor.fitting.imbalance import treated
 from obligor.fitting.prepare import Prepared, prepare
 from obligor.fitting.screening import AFTER_LENDING, Verdict
-from obligor.fitting.selection import select
+from obligor.fitting.selection import Selected, select
 from obligor.metrics.counts import RiskCounts
 from obligor.study.settings import Keywords, Recipe, given
+from obligor.study.stages import Calibrating
 
 
 def fit_bins(data: Source, target: str, **settings: Unpack[Keywords]) -> Bins:
@@ -35,30 +41,92 @@ def fit_bins(data: Source, target: str, **settings: Unpack[Keywords]) -> Bins:
 def fit(data: Source, target: str, **settings: Unpack[Keywords]) -> Card:
     """Bin, select, regress and scale, using every row given.
 
-    It takes the keywords of `fit_bins`, and `selection={...}` and `scale={...}`.
+    It takes the keywords of `fit_bins`, and `selection={...}`, `scale={...}`,
+    `imbalance={"method": "weights"}` and `calibration={"sampling_ratio": 0.1}` or `"bad_rate"`.
     `card.selection()` says what became of every column.
     """
     prepared = prepare(data, Recipe.checked(given({"target": target, **settings})))
-    card = fit_card(prepared, prepared.loans)
+    card = fit_card(prepared, prepared.loans).card
     if card.outcome and prepared.loans.left_out:
         outcome = card.outcome.model_copy(update={"left_out": prepared.loans.left_out})
         return card.model_copy(update={"outcome": outcome})
     return card
 
 
-def fit_card(prepared: Prepared[Any], train: Loans) -> Card:
-    """The card of the training loans."""
-    return screened_card(prepared, find_candidates(prepared, train))[0]
+@dataclass(frozen=True)
+class Fitted:
+    """The card, with what it takes to compare it with its alternatives."""
+
+    card: Card
+    raw: Card
+    """The card before calibration."""
+    candidates: Candidates
+    others: dict[str, Card]
+    """The uncalibrated card under each other treatment of imbalance."""
+
+
+def fit_card(prepared: Prepared[Any], train: Loans, calibrate: Loans | None = None) -> Fitted:
+    """The card of the training loans, calibrated as the recipe says."""
+    recipe: Recipe = prepared.recipe
+    raw, candidates, plain = _screened(prepared, find_candidates(prepared, train))
+    method = recipe.imbalance.method
+    models = {
+        each: treated(plain, each, recipe.imbalance)
+        for each in dict.fromkeys((method, *recipe.imbalance.compare))
+    }
+    cards = {
+        each: raw if each == "none" else assemble(prepared, candidates, model)
+        for each, model in models.items()
+    }
+    card = raw = cards.pop(method)
+    if calibration := _calibration(raw, recipe.calibration, train, calibrate):
+        card = assemble(prepared, candidates, models[method], calibration)
+    return Fitted(card, raw, candidates, {str(each): other for each, other in cards.items()})
+
+
+def _calibration(
+    raw: Card, settings: Calibrating, train: Loans, calibrate: Loans | None
+) -> Calibration | None:
+    if settings.method == "none" or not (
+        calibrate or settings.is_stated or settings.needs_outcomes
+    ):
+        return None
+    from obligor.fitting import calibrators  # SciPy is slow to load
+
+    if settings.sampling_ratio:
+        return calibrators.sampling_offset(settings.sampling_ratio)
+    if calibrate is None and settings.needs_outcomes:
+        raise ObligorError(
+            f'calibration.method = "{settings.method}" needs loans that the card has not seen, and '
+            "fit uses every row. Use build, or give calibration a sampling_ratio or bad_rate."
+        )
+
+    def summarise(batch: Batch) -> RiskCounts:
+        pd = scores_of(raw.compiled, code_batch(raw.compiled, batch)[0])[2]
+        return RiskCounts.of(pd, Outcomes.of(batch))
+
+    counts = (calibrate or train).rows.fold(summarise)
+    if not counts.total:
+        raise ObligorError("No loan fell in the calibrate stage. Raise stages.calibrate_share.")
+    if settings.bad_rate or settings.method == "offset":
+        return calibrators.offset(counts, settings.bad_rate)
+    if settings.method == "isotonic" and raw.scale:
+        return calibrators.isotonic(counts, raw.scale)
+    return calibrators.platt(counts)
 
 
 def screened_card(prepared: Prepared[Any], candidates: Candidates) -> tuple[Card, Candidates]:
     """The card, and the candidates less any that turn out to leak only together with others."""
+    return _screened(prepared, candidates)[:2]
+
+
+def _screened(prepared: Prepared[Any], candidates: Candidates) -> tuple[Card, Candidates, Selected]:
     too_strong = leaks.IMPLAUSIBLE_CARD_GINI
     while True:
         selected = select(candidates, prepared.loans.types, prepared.recipe.selection)
         card = assemble(prepared, candidates, selected)
         if not (found := _strongest_if_implausible(card, candidates, too_strong)):
-            return card, candidates
+            return card, candidates, selected
         too_strong = leaks.PLAUSIBLE_CARD_GINI
         candidates = replace(candidates, held_out=candidates.held_out | found)
 

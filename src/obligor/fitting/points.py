@@ -7,7 +7,7 @@ from typing import Any
 from obligor.arrays import Floats
 from obligor.binning.binned import Binned
 from obligor.card.parts import PLACES, Bin, Characteristic, Estimate, Points
-from obligor.card.scale import Scale
+from obligor.card.scale import Calibration, Scale
 from obligor.study.settings import Scaling
 
 
@@ -30,12 +30,21 @@ def _points(exact: float) -> dict[str, Any]:
 
 
 def scaled_parts(
-    bins: Sequence[Binned], intercept: Estimate, slopes: Sequence[Estimate], settings: Scaling
+    bins: Sequence[Binned],
+    intercept: Estimate,
+    slopes: Sequence[Estimate],
+    settings: Scaling,
+    calibration: Calibration | None = None,
 ) -> tuple[Scale, Points, tuple[Characteristic, ...]]:
-    """The scale, the base points and the characteristics of a regression on WOE."""
-    log_odds = [slope.value * each.woe for each, slope in zip(bins, slopes, strict=True)]
-    scale = choose_scale(settings, intercept.value, log_odds)
-    base = scale.offset + scale.factor * intercept.value
+    """The scale, the base points and the characteristics of a regression on WOE.
+
+    An offset or Platt calibration goes into the points. The coefficients stay as they were fitted.
+    """
+    shift, stretch = (calibration.intercept, calibration.slope) if calibration else (0.0, 1.0)
+    constant = shift + stretch * intercept.value
+    log_odds = [stretch * slope.value * each.woe for each, slope in zip(bins, slopes, strict=True)]
+    scale = choose_scale(settings, constant, log_odds)
+    base = scale.offset + scale.factor * constant
     spread = base / len(bins) if settings.base == "spread" else 0.0
     refuse = settings.no_evidence == "error"
     characteristics = tuple(

@@ -5,7 +5,36 @@ from typing import Any
 import numpy as np
 
 from obligor.arrays import Floats, Mask
+from obligor.data.loans import Outcomes
 from obligor.errors import ObligorError, quoted
+from obligor.metrics.counts import RiskCounts
+
+
+def counts_of(bad: Any, risk: Any, weight: Any, count: Any, name: str) -> RiskCounts:
+    """The checked arguments as counts per level of risk. A `pd` must be a probability."""
+    is_bad = outcomes(bad)
+    rows = len(is_bad)
+    values = numbers(risk, name, rows)
+    if name == "pd":
+        refuse_rows((values < 0) | (values > 1), values, name, "is not a probability from 0 to 1")
+    sizes = weights(count, "count", rows), weights(weight, "weight", rows)
+    counts = RiskCounts.of(values, Outcomes(is_bad, *sizes))
+    if not counts.total:
+        raise ObligorError("There are no loans to measure.")
+    return counts
+
+
+def level(confidence: float) -> float:
+    """A confidence level."""
+    if not 0 < confidence < 1:
+        raise ObligorError(f"confidence must be between 0 and 1 (got {confidence}).")
+    return confidence
+
+
+def band_count(bands: int) -> int:
+    if bands < 1:
+        raise ObligorError(f"bands must be 1 or more (got {bands}).")
+    return bands
 
 
 def numbers(values: Any, name: str, length: int | None = None) -> Floats:

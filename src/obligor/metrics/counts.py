@@ -27,6 +27,8 @@ class RiskCounts:
             return cls._unweighted(risk, outcomes.bad)
         mass, bad = outcomes.mass, outcomes.bad
         squares = mass if outcomes.weight is None else mass * outcomes.weight
+        if not (kept := mass > 0).all():
+            risk, mass, bad, squares = risk[kept], mass[kept], bad[kept], squares[kept]
         return cls._merged(risk, [mass * ~bad, mass * bad, squares * ~bad, squares * bad])
 
     @classmethod
@@ -70,6 +72,36 @@ class RiskCounts:
     def total_bads(self) -> float:
         return float(self.bads.sum())
 
+    @cached_property
+    def loans(self) -> Floats:
+        return self.goods + self.bads
+
+    @property
+    def total(self) -> float:
+        return self.total_goods + self.total_bads
+
+    @property
+    def bad_rate(self) -> float:
+        return self.total_bads / self.total
+
+    @cached_property
+    def effective_goods(self) -> float:
+        """Kish's effective size: how many equally weighted goods would say as much."""
+        return self.total_goods**2 / float(self.good_squares.sum() or 1)
+
+    @cached_property
+    def effective_bads(self) -> float:
+        return self.total_bads**2 / float(self.bad_squares.sum() or 1)
+
+    def scaled(self, factor: float) -> "RiskCounts":
+        """With every weight multiplied, which changes no statistic."""
+        squares = (self.good_squares * factor**2, self.bad_squares * factor**2)
+        return RiskCounts(self.risk, self.goods * factor, self.bads * factor, *squares)
+
+    def variance(self, of_good: Floats, of_bad: Floats) -> float:
+        """Of a statistic that one more good, or bad, at each level would move by so much."""
+        return float(self.good_squares @ of_good**2 + self.bad_squares @ of_bad**2)
+
     @property
     def has_both_classes(self) -> bool:
         return self.total_goods > 0 and self.total_bads > 0
@@ -93,11 +125,19 @@ class RiskCounts:
     def gini(self) -> float:
         return 2 * self.auc - 1
 
+    @cached_property
+    def _gaps(self) -> Floats:
+        return np.abs(self.goods_up_to - self.bads_up_to)
+
     @property
+    def ks_level(self) -> int:
+        """The last level on the safe side of the KS cut-off."""
+        return int((self._gaps >= self.ks - 1e-12).argmax())
+
+    @cached_property
     def ks(self) -> float:
         """The largest gap between the distributions of goods and bads."""
-        gap = self.goods_up_to - self.bads_up_to
-        return float(max(gap.max(), -gap.min()))
+        return float(self._gaps.max())
 
 
 def _run_starts(ordered: Floats) -> np.ndarray:

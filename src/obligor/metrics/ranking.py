@@ -2,20 +2,24 @@
 
 from typing import Any
 
-from obligor.data.loans import Outcomes
+import polars as pl
+
 from obligor.errors import ObligorError
 from obligor.metrics import arguments
 from obligor.metrics.counts import RiskCounts
+from obligor.metrics.discrimination import (
+    Sweep,
+    auc_estimate,
+    gains_table,
+    pr_auc_estimate,
+    reviewed_at,
+)
+from obligor.metrics.intervals import BANDS, CONFIDENCE, Interval
 
 
 def risk_counts(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> RiskCounts:
-    """The checked arguments as counts per level of risk."""
-    is_bad = arguments.outcomes(bad)
-    rows = len(is_bad)
-    outcomes = Outcomes(
-        is_bad, arguments.weights(count, "count", rows), arguments.weights(weight, "weight", rows)
-    )
-    counts = RiskCounts.of(arguments.numbers(risk, "risk", rows), outcomes)
+    """One sort of the rows, from which `.auc`, `.gini` and `.ks` are all read."""
+    counts = arguments.counts_of(bad, risk, weight, count, "risk")
     if not counts.has_both_classes:
         raise ObligorError("The outcomes have one class only. Ranking needs goods and bads.")
     return counts
@@ -38,3 +42,51 @@ def gini(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
 def ks(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
     """The Kolmogorov-Smirnov distance between the risks of goods and bads."""
     return risk_counts(bad, risk, weight, count).ks
+
+
+def auc_interval(
+    bad: Any, risk: Any, weight: Any = None, count: Any = None, confidence: float = CONFIDENCE
+) -> Interval:
+    """AUC with DeLong's interval, as `(value, low, high)`."""
+    return auc_estimate(risk_counts(bad, risk, weight, count), arguments.level(confidence))
+
+
+def ks_cutoff(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
+    """The risk at which the KS gap is reached, if loans at or above it are flagged."""
+    counts = risk_counts(bad, risk, weight, count)
+    return float(counts.risk[min(counts.ks_level + 1, len(counts.risk) - 1)])
+
+
+def pr_auc(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
+    """The area under the precision-recall curve of the bads, as average precision."""
+    return pr_auc_estimate(risk_counts(bad, risk, weight, count), CONFIDENCE).value
+
+
+def capture(bad: Any, risk: Any, share: float, weight: Any = None, count: Any = None) -> float:
+    """The share of all bads among the riskiest `share` of loans, rounded up. Ties share evenly."""
+    if not 0 < share <= 1:
+        raise ObligorError(f"share must be above 0 and at most 1, such as 0.1 (got {share}).")
+    counts = risk_counts(bad, risk, weight, count)
+    loans = len(bad) if count is None else float(arguments.numbers(count, "count").sum())
+    reviewed = reviewed_at(share, loans) * counts.total / loans
+    return Sweep(counts).caught_among(reviewed) / counts.total_bads
+
+
+def gains(
+    bad: Any, risk: Any, weight: Any = None, count: Any = None, bands: int = BANDS
+) -> pl.DataFrame:
+    """Bands of about equal size from riskiest to safest, with bad rate, lift and capture."""
+    return gains_table(risk_counts(bad, risk, weight, count), arguments.band_count(bands))
+
+
+def confusion(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> pl.DataFrame:
+    """The confusion matrix, accuracy, precision, recall, F1 and lift at every threshold.
+
+    A bad is a positive, and a loan is flagged if its risk is at or above the threshold.
+    """
+    return Sweep(risk_counts(bad, risk, weight, count)).table()
+
+
+def thresholds(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> pl.DataFrame:
+    """The rows of `confusion` at Youden's J, at precision equal to recall, and at the best F1."""
+    return Sweep(risk_counts(bad, risk, weight, count)).usual_thresholds()

@@ -66,7 +66,7 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     study = prepared.recipe
     staged = assign_stages(prepared.loans, study, study.outcome.horizon)
     progress("Binning, selecting and fitting")
-    card = fit_card(prepared, staged.loans.where(STAGE, "train"))
+    card = fit_card(prepared, staged.loans.where(STAGE, "train")).card
     card = card.model_copy(update={"id": staged.id})
     progress("Scoring every stage")
     predictions = predict(card, staged, study.date)
