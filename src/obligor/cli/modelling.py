@@ -59,12 +59,33 @@ def build(
     weight: options.Weight = None,
     count: options.Count = None,
     special: options.Special = None,
+    borrower: options.Borrower = None,
+    horizon: options.Horizon = None,
+    event_date: options.EventDate = None,
+    as_of: options.AsOf = None,
+    calibration: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="offset, platt or isotonic.")
+    ] = None,
+    imbalance: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="weights or smote.")
+    ] = None,
+    challenger: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="logistic or boosting. Repeatable.")
+    ] = None,
+    capacity: options.Capacity = None,
     force: options.Force = False,
     *,
     read: dict[str, Any],
 ) -> None:
     """Fit a card, measure it on loans that it has not seen, and write the report."""
     roles = {"target": target, "date": date, "id": id, "weight": weight, "count": count}
+    sections = options.sections(
+        outcome={"horizon": horizon, "event_date": event_date, "as_of": as_of},
+        calibration={"method": calibration},
+        imbalance={"method": imbalance},
+        compare={"challengers": challenger},
+        evidence={"capacities": capacity},
+    )
     with terminal.progress() as progress:
         results = obligor.build(
             source,
@@ -75,14 +96,16 @@ def build(
             good=good,
             special=special,
             read=read,
+            borrower=borrower,
             **roles,
+            **sections,
         )
     _show_build(results, out)
 
 
 def _show_build(results: "Build", out: Path) -> None:
-    from obligor.report.findings import build_findings
     from obligor.report.formats import fixed, percent, whole
+    from obligor.report.model_findings import build_findings
 
     names = [each.name for each in results.card.characteristics]
     terminal.say(f"\n{counted(len(names), 'characteristic')}: {', '.join(names)}\n")

@@ -28,6 +28,18 @@ Date: TypeAlias = Annotated[str | None, column("The date of the lending decision
 Id: TypeAlias = Annotated[str | None, column("The column that names each loan.")]
 Weight: TypeAlias = Annotated[str | None, column("A sampling weight.")]
 Count: TypeAlias = Annotated[str | None, column("How many loans each row stands for.")]
+Borrower: TypeAlias = Annotated[str | None, column("The column that names each borrower.")]
+EventDate: TypeAlias = Annotated[str | None, column("The date on which a loan went bad.")]
+Horizon: TypeAlias = Annotated[
+    int | None, typer.Option(metavar="MONTHS", help="How long each loan is watched.")
+]
+AsOf: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="YYYY-MM-DD", help="The date of the extract.")
+]
+Capacity: TypeAlias = Annotated[
+    list[float] | None,
+    typer.Option(metavar="SHARE", help="A share of loans to review, such as 0.1. Repeatable."),
+]
 Bad: TypeAlias = Annotated[
     list[str] | None, typer.Option(metavar="VALUE", help="An outcome that means bad. Repeatable.")
 ]
@@ -38,6 +50,12 @@ Special: TypeAlias = Annotated[
     list[float] | None,
     typer.Option(metavar="CODE", help="A code such as -999 that gets its own bin. Repeatable."),
 ]
+
+
+def sections(**named: dict[str, Any]) -> dict[str, Any]:
+    """Sections of a study, with only the options that were set."""
+    chosen = {name: {k: v for k, v in own.items() if v is not None} for name, own in named.items()}
+    return {name: own for name, own in chosen.items() if own}
 
 
 def _reading(kind: Any, help_: str, *names: str, metavar: str | None = None) -> Any:

@@ -20,7 +20,30 @@ signed = _or_blank(lambda value, places=0: f"{value:+z,.{places}f}" if value els
 fixed = _or_blank(lambda value, places=3: f"{value:z,.{places}f}")
 short = _or_blank(lambda value: f"{value:z,.6g}")
 percent = _or_blank(lambda value, places=1: f"{value:z.{places}%}")
+# A count that weights or shared ties have made fractional keeps one decimal.
+tally = _or_blank(lambda value: f"{value:z,.1f}".removesuffix(".0"))
 p_value = _or_blank(lambda value: "< 0.001" if value < 0.001 else f"{value:.3f}")
+
+
+def interval(figure: Any, style: str = "fixed", *options: Any) -> str:
+    """The range of a (value, low, high).
+
+    >>> interval((0.5, 0.41, 0.59), "fixed", 2)
+    '0.41 to 0.59'
+    """
+    if figure is None or figure[1] is None:
+        return BLANK
+    return " to ".join(FORMATS[style](end, *options) for end in figure[1:])
+
+
+def estimate(figure: Any, style: str = "fixed", *options: Any) -> str:
+    """A (value, low, high), with its range in brackets."""
+    value = FORMATS[style](figure and figure[0], *options)
+    return (
+        f"{value} ({interval(figure, style, *options)})"
+        if figure and figure[1] is not None
+        else value
+    )
 
 
 def text(value: Any) -> str:
@@ -35,5 +58,10 @@ FORMATS: dict[str, Callable[..., str]] = {
     "short": short,
     "percent": percent,
     "p_value": p_value,
+    "interval": interval,
+    "estimate": estimate,
+    "point": lambda figure, places=3: fixed(figure and figure[0], places),
+    "tally": tally,
+    "tag": text,  # a word among figures, aligned with them
     "text": text,
 }

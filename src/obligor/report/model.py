@@ -1,7 +1,9 @@
 """The model report."""
 
 from obligor.report.charts.bins import bin_chart
-from obligor.report.findings import build_findings, judged_stage
+from obligor.report.evidence import evidence_values
+from obligor.report.findings import most_serious_first
+from obligor.report.model_findings import build_findings, stage_findings
 from obligor.report.page import render
 from obligor.study.formula import formula_text
 from obligor.validation.results import Build
@@ -23,15 +25,13 @@ def model_report(build: Build) -> str:
         }
         for each in card.characteristics
     ]
-    ranking = build.metrics.pivot("metric", index="stage", values="value")
     return render(
         "model/report.html",
         title=build.study.title or f"Scorecard for {build.source}",
         build=build,
         card=card,
-        tables=build.tables,
         findings=build_findings(build),
-        stage=judged_stage(build),
-        stages=build.tables["stages"].join(ranking, on="stage", how="left", maintain_order="left"),
+        data_findings=most_serious_first(stage_findings(build)),
         characteristics=characteristics,
+        **evidence_values(build),
     )

@@ -1,10 +1,15 @@
 """Settings of the evidence on a model, and of the models that it is compared with."""
 
+import os
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from obligor.study.values import OneOrMore, Settings
+
+
+def _path_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 class Measuring(Settings):
@@ -51,7 +56,7 @@ class Outside(Settings):
     """Columns that hold a score, where higher is safer."""
     risk: OneOrMore[str] = ()
     """Columns where higher is riskier, such as an interest rate."""
-    card: OneOrMore[str] = ()
+    card: OneOrMore[Annotated[str, BeforeValidator(_path_text)]] = ()
     """Card files or run folders, relative to the study file."""
 
     @property

@@ -1,97 +1,91 @@
-"""Score staged loans with a card, and measure each stage."""
+"""Score staged loans with a built card, and with everything that it is compared with."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import polars as pl
 
+from obligor.arrays import Floats
 from obligor.card.model import Card
-from obligor.card.scoring import code_batch, score_cells
-from obligor.data.loans import Outcomes, Totals
+from obligor.card.scoring import code_batch, scores_of
+from obligor.data.loans import Loans, Totals
 from obligor.data.names import BAD, COUNT, ROW, STAGE, WEIGHT
-from obligor.data.stages import STAGES, Staged
-from obligor.engine import Batch, ByKey, Rows
-from obligor.metrics.counts import RiskCounts
+from obligor.data.stages import Staged
+from obligor.engine import Batch
+from obligor.fitting.challengers import fit_challenger
+from obligor.fitting.fit import Fitted
+from obligor.fitting.prepare import Prepared
+from obligor.study.settings import Labelling, Study
+from obligor.validation.outside import Outsiders, card_columns
+from obligor.validation.scored import BORROWER, CARD, CONSTANT, DATE, ID, RAW, Model, Scored
 
-RANKING_METRICS = ("auc", "gini", "ks")
+TREATMENT_NAMES = {"none": "no balancing", "weights": "class weights", "smote": "SMOTE"}
+OWN_MODELS = (CARD, RAW, "logistic", "boosting", *TREATMENT_NAMES.values())
+"""The names that outside models may not take."""
 
 
-def predict(card: Card, staged: Staged, date: str | None) -> Rows:
+def known_columns(batch: Batch, settings: Labelling, id_column: str | None) -> list[pl.Series]:
+    """What scored loans keep of the data, besides the models."""
+    named = {ID: id_column or ROW, DATE: settings.date, BORROWER: settings.borrower}
+    known = [batch[column].alias(name) for name, column in named.items() if column]
+    return known + [batch[name] for name in (ROW, STAGE, BAD, WEIGHT, COUNT) if name in batch]
+
+
+def with_constant(scored: Scored, pd: float) -> Scored:
+    """The baseline that every comparison has: the same PD for every loan."""
+    model = Model(CONSTANT, f"pd_{CONSTANT}")
+    same = pl.lit(float(f"{pd:.12g}")).alias(model.column)
+    rows = scored.rows.map(lambda batch: batch.with_columns(same))
+    return replace(scored, rows=rows, models=(*scored.models, model))
+
+
+def unsampled(loans: Loans, ratio: float | None) -> Loans:
+    """Goods weighted back to their share of the population, which the card's PD speaks of."""
+
+    def reweigh(batch: Batch) -> Batch:
+        weight = np.where(batch[BAD].to_numpy(), 1.0, 1 / (ratio or 1))
+        own = batch[WEIGHT].to_numpy() if WEIGHT in batch else 1.0
+        return batch.with_columns(pl.Series(WEIGHT, weight * own))
+
+    return replace(loans, rows=loans.rows.map(reweigh)) if ratio else loans
+
+
+def predict(
+    prepared: Prepared[Study], staged: Staged, fitted: Fitted, outsiders: Outsiders
+) -> Scored:
     """Each loan's id, stage, outcome and results, in the order of the file."""
+    study, card = prepared.recipe, fitted.card
+    rivals: dict[str, Callable[[Batch], Floats]] = {}
+    if card.calibration:
+        rivals[RAW] = partial(_pd, fitted.raw)
+    rivals |= {TREATMENT_NAMES[name]: partial(_pd, other) for name, other in fitted.others.items()}
+    for kind in study.compare.challengers:
+        rivals[kind] = fit_challenger(kind, prepared, fitted.candidates, study.evidence.seed)
 
     def score(batch: Batch) -> Batch:
-        results = score_cells(card.compiled, *code_batch(card.compiled, batch))
-        known = [batch[staged.id or ROW].alias("id")] + (
-            [batch[date].alias("date")] if date else []
+        return pl.DataFrame(
+            [
+                *known_columns(batch, study, staged.id),
+                *card_columns(card, CARD, batch).get_columns(),
+                *(pl.Series(f"pd_{name}", pd(batch), pl.Float64) for name, pd in rivals.items()),
+                *outsiders.columns(batch),
+            ]
         )
-        kept = [batch[name] for name in (ROW, STAGE, BAD, WEIGHT, COUNT) if name in batch]
-        return pl.DataFrame([*known, *kept, *results.get_columns()])
 
-    return staged.loans.rows.map(score).group(ROW, ordered=True)
-
-
-def published(batch: Batch) -> Batch:
-    """Predictions under the names that `predictions.parquet` has."""
-    names = {STAGE: "stage", BAD: "bad", ROW: "row", WEIGHT: "weight", COUNT: "count"}
-    table = batch.rename(names, strict=False).with_columns(
-        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
-        pl.col("bad").cast(pl.Int8),
+    rows = unsampled(staged.loans, study.calibration.sampling_ratio).rows.map(score)
+    fitted_on = (
+        "train" if not card.calibration else None if study.calibration.is_stated else "calibrate"
     )
-    first = ["id", "stage", "bad", "score", "score_exact", "pd"]
-    return table.select(*first, pl.exclude(first))
-
-
-def _by_stage(batch: Batch) -> list[tuple[str, Batch]]:
-    return [
-        (str(stage), rows) for (stage,), rows in batch.partition_by(STAGE, as_dict=True).items()
-    ]
-
-
-def stage_table(predictions: Rows) -> pl.DataFrame:
-    """Each stage's loans, bads, bad rate and dates."""
-
-    def dates(batch: Batch) -> ByKey[str, tuple[Any, ...]]:
-        parts = _by_stage(batch) if "date" in batch else []
-        return ByKey({stage: (rows["date"].min(), rows["date"].max()) for stage, rows in parts})
-
-    totals = predictions.fold(lambda b: ByKey({s: Totals.of(rows) for s, rows in _by_stage(b)}))
-    ends = predictions.fold(dates)
-    rows = [
-        {
-            "stage": stage,
-            "from": min(ends.get(stage, ()), default=None),
-            "to": max(ends.get(stage, ()), default=None),
-            "loans": round(totals[stage].loans),
-            "bads": round(totals[stage].bads),
-            "bad_rate": totals[stage].bad_rate,
-        }
-        for stage in STAGES
-        if stage in totals
-    ]
-    return pl.DataFrame(rows, schema_overrides={"from": pl.Date, "to": pl.Date})
-
-
-def metric_table(predictions: Rows) -> pl.DataFrame:
-    """AUC, Gini and KS of the PD in each stage. They are null where a stage has one class only."""
-
-    def summarise(batch: Batch) -> ByKey[str, RiskCounts]:
-        parts = _by_stage(batch.drop_nulls("pd"))
-        return ByKey({s: RiskCounts.of(r["pd"].to_numpy(), Outcomes.of(r)) for s, r in parts})
-
-    counts = predictions.fold(summarise)
-    rows = [
-        (
-            "card",
-            stage,
-            metric,
-            getattr(counts[stage], metric) if counts[stage].has_both_classes else None,
-            None,
-            None,
-        )
-        for stage in STAGES
-        if stage in counts
-        for metric in RANKING_METRICS
-    ]
-    schema = dict.fromkeys(("model", "stage", "metric"), pl.String)
-    return pl.DataFrame(
-        rows, schema | dict.fromkeys(("value", "low", "high"), pl.Float64), orient="row"
+    models = (
+        Model(CARD, "pd", judged=True, fitted_on=fitted_on, score_column="score"),
+        *(Model(name, f"pd_{name}", fitted_on="train") for name in rivals),
+        *outsiders.models,
     )
+    scored = Scored(rows.group(ROW, ordered=True), models, staged.id is not None, {CARD: card})
+    return with_constant(scored, scored.by(STAGE, [], Totals.of)["train"].bad_rate)
+
+
+def _pd(card: Card, batch: Batch) -> Floats:
+    return scores_of(card.compiled, code_batch(card.compiled, batch)[0])[2]

@@ -1,24 +1,33 @@
 """From a study to a card, its evidence and a run folder."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from obligor.data.names import STAGE
 from obligor.data.stages import assign_stages
-from obligor.data.table import Source
+from obligor.data.table import Source, open_table
 from obligor.errors import ObligorError
 from obligor.fitting.fit import fit_card
 from obligor.fitting.prepare import prepare
 from obligor.report.model import model_report
-from obligor.study.file import load_study, study_text
+from obligor.study.file import load_study, relative_path, study_text
 from obligor.study.settings import Study, given
-from obligor.validation.predictions import metric_table, predict, published, stage_table
+from obligor.validation.evidence import evidence_tables
+from obligor.validation.outside import find_outsiders
+from obligor.validation.periods import exclusion_table, volume_table
+from obligor.validation.predictions import OWN_MODELS, TREATMENT_NAMES, predict, unsampled
 from obligor.validation.results import Build
+from obligor.validation.scored import RAW
+from obligor.workflows.evidence_files import (
+    STUDY,
+    card_file,
+    named_cards,
+    with_verdicts,
+    write_evidence,
+)
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
 
@@ -48,7 +57,10 @@ def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, S
     """The study that a source and settings amount to, and its data."""
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if path and path.suffix.lower() == ".toml":
-        values = load_study(path).model_dump(exclude_unset=True)
+        study = _with_cards(
+            load_study(path), lambda card: str(path.parent / Path(card).expanduser())
+        )
+        values = study.model_dump(exclude_unset=True)
         for key, value in settings.items():
             section = isinstance(value, Mapping)
             values[key] = {**values.get(key, {}), **value} if section else value
@@ -62,32 +74,44 @@ def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, S
 def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     """The results, with nothing written."""
     progress("Reading the loans")
-    prepared = prepare(data, study, needs_date=True)
+    cards = named_cards(study.compare.card)
+    outsiders = find_outsiders(
+        open_table(data, study.read), study.read, study.compare, cards, OWN_MODELS
+    )
+    prepared = prepare(outsiders.table, study, needs_date=True, numbers=outsiders.sources.values())
     study = prepared.recipe
     staged = assign_stages(prepared.loans, study, study.outcome.horizon)
     progress("Binning, selecting and fitting")
-    card = fit_card(prepared, staged.loans.where(STAGE, "train")).card
-    card = card.model_copy(update={"id": staged.id})
-    progress("Scoring every stage")
-    predictions = predict(card, staged, study.date)
-    left_out = list(staged.loans.left_out.items())
+    calibrate = staged.loans.where(STAGE, "calibrate")
+    has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
+    fitted = fit_card(
+        prepared, staged.loans.where(STAGE, "train"), calibrate if has_stage else None
+    )
+    card = fitted.card.model_copy(update={"id": staged.id})
+    progress("Scoring and measuring every stage")
+    scored = predict(prepared, staged, fitted, outsiders)
     tables = {
         "card": card.table(),
-        "metrics": metric_table(predictions),
-        "stages": stage_table(predictions),
-        "exclusions": pl.DataFrame(left_out, {"reason": pl.String, "rows": pl.Int64}, orient="row"),
+        **evidence_tables(scored, study.evidence),
+        "exclusions": exclusion_table(staged.loans),
         "coefficients": card.coefficients(),
         "selection": card.selection(),
     }
-    return Build(
-        study,
-        prepared.loans.name,
-        card,
-        tables,
-        predictions.map(published),
-        staged.timeline.windows.get("test", (None,))[0],
-        staged.timeline.no_test_reason,
-        prepared.loans.notes,
+    if study.date:
+        population = unsampled(prepared.loans, study.calibration.sampling_ratio)
+        tables["volume"] = volume_table(population, study.date)
+    alternatives = {TREATMENT_NAMES[name]: other for name, other in fitted.others.items()}
+    alternatives |= {RAW: fitted.raw} if card.calibration else {}
+    return with_verdicts(
+        Build(
+            study=study,
+            loans=staged.loans,
+            scored=scored,
+            tables=tables,
+            card=card,
+            staged=staged,
+            alternatives=alternatives,
+        )
     )
 
 
@@ -95,12 +119,18 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
     """Run a study and write its files."""
     results = run_study(study, data, progress)
     progress("Writing the report")
-    if study.data:
-        folder.add_input("data", study.data)
-    folder.record["seeds"] = {"stages": study.stages.seed}
-    folder.write_text("study.toml", study_text(results.study, folder.path))
+    folder.record["seeds"] = {"stages": study.stages.seed, "imbalance": study.imbalance.seed}
+    write_evidence(folder, results)
+    for number, path in enumerate(study.compare.card, start=1):
+        folder.add_input(f"card {number}", card_file(path))
+    portable = _with_cards(results.study, lambda path: relative_path(Path(path), folder.path))
+    folder.write_text(STUDY, study_text(portable, folder.path))
     folder.write_text("card.json", results.card.to_json())
-    folder.write_rows("predictions.parquet", results.prediction_rows)
-    folder.write_tables(results.tables)
     folder.write_text("report.html", model_report(results))
     return replace(results, folder=folder.final)
+
+
+def _with_cards(study: Study, moved: Callable[[str], str]) -> Study:
+    """The study with the path of each card that it compares rewritten."""
+    cards = [moved(path) for path in study.compare.card]
+    return study.model_copy(update={"compare": study.compare.model_copy(update={"card": cards})})

@@ -1,9 +1,107 @@
-"""The validate command."""
+"""From a file of outcomes and models built anywhere to their evidence and a run folder."""
 
-from typing import Any
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
 
+import tomlkit
+
+from obligor.card.file import CardSource
+from obligor.card.model import Card
+from obligor.data.table import Source, open_table
 from obligor.errors import ObligorError
+from obligor.report.validation import validation_report
+from obligor.study.file import relative_path
+from obligor.study.settings import Audit, given
+from obligor.validation.audit import audited
+from obligor.validation.evidence import evidence_tables
+from obligor.validation.periods import exclusion_table, volume_table
+from obligor.validation.results import Validation
+from obligor.validation.scored import CARD, DATE
+from obligor.workflows.evidence_files import (
+    STUDY,
+    card_file,
+    named_cards,
+    with_verdicts,
+    write_evidence,
+)
+from obligor.workflows.progress import Progress, silent
+from obligor.workflows.run_folder import RunFolder, run_folder
+
+Cards: TypeAlias = CardSource | Iterable[CardSource] | Mapping[str, CardSource]
 
 
-def validate(*arguments: Any, **settings: Any) -> None:
-    raise ObligorError("validate is not available yet.")
+def validate(
+    data: Source,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    card: Cards | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Validation:
+    """Measure the ranking, calibration and stability of models against the outcome in `target`.
+
+    A model is a column (`pd`; `score`, where higher is safer; `risk`, where it is worse) or a
+    `card`. Each takes one or several, and cards may be a dictionary by name. The other keywords
+    are `bad`, `good`, `id`, `date`, `segment`, `borrower`, `weight`, `count`, `title`, and the
+    sections `outcome`, `evidence` and `read`. With `out`, the run folder is written there.
+    """
+    if settings.get("target") is None:
+        raise ObligorError("Name the outcome column with target (--target).")
+    path = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
+    sources = _card_sources(card)
+    paths = [str(source) for _, source in sources if not isinstance(source, Card)]
+    audit = Audit.checked({**given(settings), "data": path, "card": paths})
+    cards = [_named(name, source) for name, source in sources]
+    if out is None:
+        return run_audit(audit, data, cards, progress)
+    with run_folder(out, "validate", force) as folder:
+        results = run_audit(audit, data, cards, progress)
+        progress("Writing the report")
+        _write(folder, results)
+        return replace(results, folder=folder.final)
+
+
+def _card_sources(cards: Cards | None) -> list[tuple[str | None, CardSource]]:
+    if isinstance(cards, Mapping):
+        return [(str(name), source) for name, source in cards.items()]
+    if isinstance(cards, Card | str | os.PathLike):
+        return [(None, cards)]
+    return [(None, source) for source in cards or ()]
+
+
+def _named(name: str | None, source: CardSource) -> tuple[str, Card]:
+    found, card = (CARD, source) if isinstance(source, Card) else named_cards([str(source)])[0]
+    return name or found, card
+
+
+def run_audit(
+    audit: Audit, data: Source, cards: list[tuple[str, Card]], progress: Progress = silent
+) -> Validation:
+    """The results, with nothing written."""
+    progress("Reading the loans")
+    audit, loans, scored = audited(open_table(data, audit.read), audit, cards)
+    progress("Measuring the models")
+    tables = {**evidence_tables(scored, audit.evidence), "exclusions": exclusion_table(loans)}
+    if audit.date:
+        tables["volume"] = volume_table(loans, DATE)
+    return with_verdicts(Validation(study=audit, loans=loans, scored=scored, tables=tables))
+
+
+def _write(folder: RunFolder, results: Validation) -> None:
+    """The folder keeps a copy of each card, so that it says exactly what was measured."""
+    audit = results.study
+    write_evidence(folder, results)
+    for number, path in enumerate(audit.card, start=1):
+        folder.add_input(f"card {number}", card_file(path))
+    copies = {f"card_{n}.json": card for n, card in enumerate(results.scored.cards.values(), 1)}
+    for name, card in copies.items():
+        folder.write_text(name, card.to_json())
+    values = audit.model_dump(exclude_none=True) | {"card": list(copies)}
+    if audit.data:
+        values["data"] = relative_path(audit.data, folder.path)
+    folder.write_text(STUDY, tomlkit.dumps(values))
+    folder.write_text("report.html", validation_report(results))

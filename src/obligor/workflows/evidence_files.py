@@ -1,0 +1,49 @@
+"""The files that a build and a validation both read and write."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TypeVar
+
+from obligor.card.file import load
+from obligor.card.model import Card
+from obligor.report.verdicts import verdict_table
+from obligor.validation.results import Evidence
+from obligor.workflows.run_folder import RunFolder
+
+PREDICTIONS = "predictions.parquet"
+STUDY = "study.toml"
+
+E = TypeVar("E", bound=Evidence)
+
+
+def card_file(path: str | Path) -> Path:
+    """The card file that a path means, which may be that of a run folder."""
+    path = Path(path).expanduser().resolve()
+    return path / "card.json" if (path / "card.json").is_file() else path
+
+
+def named_cards(paths: Iterable[str]) -> list[tuple[str, Card]]:
+    """Each card under the name of its file, or of its run folder."""
+    files = [card_file(path) for path in paths]
+    in_run = [path.with_name("manifest.json").exists() and path.stem == "card" for path in files]
+    return [
+        (path.parent.name if by_folder else path.stem, load(path))
+        for path, by_folder in zip(files, in_run, strict=True)
+    ]
+
+
+def with_verdicts(results: E) -> E:
+    """The results with the table `verdicts`."""
+    return replace(results, tables={**results.tables, "verdicts": verdict_table(results)})
+
+
+def write_evidence(folder: RunFolder, results: Evidence) -> None:
+    """The predictions and tables, and what `verify` needs to compute the one from the other."""
+    if results.study.data:
+        folder.add_input("data", results.study.data)
+    folder.record.setdefault("seeds", {})["resamples"] = results.study.evidence.seed
+    folder.record["models"] = [asdict(model) for model in results.scored.models]
+    folder.record["has_ids"] = results.scored.has_ids
+    folder.write_rows(PREDICTIONS, results.prediction_rows)
+    folder.write_tables(results.tables)
