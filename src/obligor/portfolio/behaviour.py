@@ -59,7 +59,7 @@ def behaviour_table(
         table = _features(each, definition, book, scored)
         return table.with_columns(**labelling.outcome_columns(verdicts))
 
-    return book.table(rows, ["id", "month"])
+    return book.table(rows)
 
 
 def behaviour_features(
@@ -77,7 +77,7 @@ def behaviour_features(
         scored = _scored(each, definition.outcome) & (each.month == month)
         return _features(each, definition, book, scored)
 
-    return book.table(rows, ["id"])
+    return book.table(rows)
 
 
 def _month(as_of: date | str | int | None, panel: Panel) -> int:
@@ -151,7 +151,7 @@ def _features(each: Histories, behaviour: Behaviour, panel: Panel, kept: Mask) -
     features = {f.name: _feature(f, "limit" in months) for f in behaviour.features or ()}
     carried = [name for name in ("balance", "weight", "count") if name in months]
     table = months.select("id", "month", *carried, **features).filter(kept)
-    return table.with_columns(month=panel.calendar.values(table["month"]))
+    return table.with_columns(month=panel.calendar.values(table["month"].to_numpy()))
 
 
 def _feature(feature: PanelFeature, has_limit: bool) -> pl.Expr:

@@ -14,7 +14,7 @@ from obligor.data.outcome import outcome_key
 from obligor.data.table import Table, cell_place
 from obligor.data.text import categories
 from obligor.data.typed import TypedTable, type_table
-from obligor.engine import Batch, look_up
+from obligor.engine import Batch, look_up, parallel, row_chunks
 from obligor.errors import ObligorError, counted, listed, quoted
 from obligor.portfolio.panel import UNKNOWN, Fate
 from obligor.study.label import DAYS_IN_MONTH
@@ -53,13 +53,13 @@ class Cells:
         return self.batch[RAW * self.raw + self.name]
 
     def refuse(self, faulty: pl.Series | np.ndarray, why: str) -> None:
-        rows = pl.Series(faulty).arg_true()
-        if len(rows):
+        if faulty.any():
+            rows = pl.Series(faulty).arg_true()
             value = self.values[rows[0]]
-            others = f" So do {counted(len(rows) - 1, 'later row')}." if len(rows) > 1 else ""
+            others = f", the first of {counted(len(rows), 'such row')}" if len(rows) > 1 else ""
             raise ObligorError(
                 f"{cell_place(self.table, self.batch, self.name, rows[0])} has "
-                f"{'a blank' if value is None else quoted(value)}.{others} {why}"
+                f"{'a blank' if value is None else quoted(value)}{others}. {why}"
             )
 
 
@@ -108,8 +108,14 @@ def _month_of_date(dates: pl.Series) -> pl.Series:
     # A panel repeats a few dates, so each is worked out once.
     days = dates.to_physical().to_numpy()
     low = days.min()
-    every = pl.Series(np.arange(low, days.max() + 1, dtype=np.int32)).cast(pl.Date)
-    return pl.Series(look_up(months(every).to_numpy(), days - low))
+    table = months(pl.Series(np.arange(low, days.max() + 1, dtype=np.int32)).cast(pl.Date))
+    known, found = table.to_numpy(), np.empty(len(days), dtype=np.int32)
+
+    def find(rows: slice) -> None:
+        known.take(days[rows] - low, out=found[rows], mode="clip")
+
+    parallel(find, row_chunks(len(days)), len(days))
+    return pl.Series(found)
 
 
 def month_reader(table: TypedTable, name: str) -> tuple[Callable[[Batch], pl.Series], bool]:
@@ -150,14 +156,16 @@ def _blanks(reading: Reading, kind: Kind) -> frozenset[str]:
 def read_exits(cells: Cells, settings: PanelSettings, reading: Reading) -> Ints:
     """Each row's fate, which is OPEN unless the loan ends there."""
     stated = {outcome_key(code): _FATES[meaning] for code, meaning in settings.exits.items()}
-    found = categories(cells.values, _blanks(reading, "text"))
+    filled = cells.values.is_not_null().arg_true()
+    found = categories(cells.values.gather(filled), _blanks(reading, "text"))
     fates = [
         Fate.OPEN
         if value is None
         else stated.get(outcome_key(value), _EXIT_WORDS.get(name_key(value), _UNREADABLE))
         for value in found.values
     ]
-    fate = look_up(np.array(fates, dtype=np.int8), found.codes)
+    fate = np.zeros(len(cells.batch), dtype=np.int8)
+    fate[filled.to_numpy()] = np.array(fates, dtype=np.int8)[found.codes]
     cells.refuse(
         fate == _UNREADABLE,
         f"Give {_unknown(found.values, fates)} a meaning in panel.exits (--exit-code "
@@ -178,8 +186,10 @@ def read_delinquency(
     unit = DAYS_IN_MONTH if settings.months_late else 1
     values = cells.values
     plain = values.dtype.is_integer() and not (settings.codes or settings.status or reading.missing)
-    if plain and values.is_between(0, _MOST_DAYS // unit).all():
-        return (values.cast(pl.Int16) * unit).fill_null(UNKNOWN).to_numpy(), fate
+    if plain and not values.has_nulls():
+        numbers = values.to_numpy()
+        if 0 <= np.bitwise_or.reduce(numbers) <= _MOST_DAYS // unit:  # one pass bounds both ends
+            return np.multiply(numbers, unit, dtype=np.int16, casting="unsafe"), fate
     stated = {outcome_key(code): meaning for code, meaning in settings.codes.items()}
     blanks = _blanks(reading, "text" if settings.status else "number")
     found = categories(values if is_text(values.dtype) else values.cast(pl.String), ())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,47 +46,66 @@ class CohortGrid:
         size = self.panel.calendar.size
         return len(self.panel.segments[self.by]) if self.by else 1, size, size
 
-    def at(self, mob: Ints, loan: Ints | None = None) -> Floats:
-        """Each loan, or each entry of `loan`, counted at its MOB."""
+    @cached_property
+    def _row(self) -> Ints:
+        """Each loan's segment and cohort as one number. Loans of unknown age get a spare one."""
         each, (segments, size, _) = self.each, self.shape
-        loan = np.arange(len(each)) if loan is None else loan
-        kept = each.aged[loan] & (mob >= 0) & (mob < size)
-        loan = loan[kept]
-        cohort = each.origin[loan].astype(np.intp) - self.panel.calendar.start
+        row = each.origin.astype(np.intp) - self.panel.calendar.start
         if self.by:
-            cohort += each.of_loans(SEGMENT + self.by)[loan].astype(np.intp) * size
-        cells = cohort * size + mob[kept]
-        tally = each.tally(cells, segments * size * size, loan, "amount" in each.batch)
-        return tally.reshape(-1, *self.shape)
+            row += each.of_loans(SEGMENT + self.by).astype(np.intp) * size
+        return np.where(each.aged, row, segments * size)
 
-    def since(self, mob: Ints | int, where: Mask | bool = True) -> Floats:
+    def at(self, mob: Ints, loan: Ints) -> Floats:
+        """Each entry of `loan`, counted at its MOB if the grid has it."""
+        segments, size, _ = self.shape
+        cell = self._row[loan] * (size + 1) + np.where(mob < 0, size, np.minimum(mob, size))
+        cells = (segments * size + 1) * (size + 1)
+        tally = self.each.tally(cell, cells, loan, "amount" in self.each.batch)
+        return tally.reshape(len(tally), -1, size + 1)[:, :-1, :-1].reshape(-1, *self.shape)
+
+    def since(self, mob: Ints | int, where: Mask | None = None) -> Floats:
         """Each loan counted at its MOB and at every later one."""
-        mobs = np.broadcast_to(np.where(where, mob, NEVER), len(self.each))
-        return self.at(mobs).cumsum(axis=-1)
+        loan = np.arange(len(self.each)) if where is None else np.flatnonzero(where)
+        mobs = np.full(len(loan), mob) if isinstance(mob, int) else mob[loan]
+        return self.at(mobs, loan).cumsum(axis=-1)
+
+    @cached_property
+    def everyone(self) -> Floats:
+        return self.since(0)
+
+    def known(self, lost: Mask) -> Floats:
+        """The whole cohort, less the `lost` loans once they are out of sight."""
+        return self.everyone - self.since(self.each.end_mob + 1, lost)
 
     def ever(self, days: int) -> Floats:
         """Bad loans, and loans whose state is known, by each MOB."""
-        each = self.each
-        reached = each.first_reached(days)
-        lost = each.ended(Fate.CENSORED) & (reached == NEVER)
-        return np.stack([self.since(reached), self.since(0) - self.since(each.end_mob + 1, lost)])
+        reached = self.each.first_reached(days)
+        bad = reached < NEVER
+        return np.stack(
+            [self.since(reached, bad), self.known(self.each.ended(Fate.CENSORED) & ~bad)]
+        )
 
     def state(self, days: int) -> Floats:
         """Bad loans, and loans whose state is known, at each MOB."""
         each, late = self.each, self.each.late
-        exited = each.ended(Fate.CLOSED) | each.ended(Fate.WRITTEN_OFF)
-        live = (late.dpd >= days) & (late.mob < (each.end_mob + ~exited)[late.loan])
-        censored = each.ended(Fate.CENSORED)
-        left_bad = censored & (each.dpd_at(each.end_mob) >= days)
-        bad = self.at(late.mob[live], late.loan[live])
+        rows = np.flatnonzero(late.dpd >= days)
+        loan, mob = late.loan[rows], late.mob[rows]
+        is_last, fate = mob == each.end_mob[loan], each.of_loans("fate")[loan]
+        exits = is_last & ((fate == Fate.CLOSED.value) | (fate == Fate.WRITTEN_OFF.value))
+        left_bad = np.zeros(len(each), dtype=bool)
+        left_bad[loan[is_last & (fate == Fate.CENSORED.value)]] = True
+        bad = self.at(np.where(exits, -1, mob), loan)
         bad += self.since(each.end_mob + left_bad, left_bad | each.ended(Fate.WRITTEN_OFF))
-        known = self.since(0) - self.since(each.end_mob + 1, censored & ~left_bad)
-        blank = late.dpd == UNKNOWN
-        known -= self.at(late.mob[blank], late.loan[blank])
+        return np.stack([bad, self.known(each.ended(Fate.CENSORED) & ~left_bad) - self._unseen])
+
+    @cached_property
+    def _unseen(self) -> Floats:
+        """Loans in a month that has no status, between their first instalment and their end."""
+        each, late = self.each, self.each.late
+        blank = np.flatnonzero(late.dpd == UNKNOWN)
         due, first_mob = self.panel.settings.first_due_mob, each.of_loans("first") - each.origin
-        if (unseen := first_mob > due).any():
-            known -= self.since(due, unseen) - self.since(first_mob, unseen)
-        return np.stack([bad, known])
+        before = self.since(due, first_mob > due) - self.since(first_mob, first_mob > due)
+        return self.at(late.mob[blank], late.loan[blank]) + before
 
 
 def reached(panel: Panel) -> Mask:
@@ -119,12 +139,14 @@ def vintages(
         grid, days = CohortGrid(each, book, segment), sorted(set(chosen.levels))
         found = {f"ever_dpd{level}": grid.ever(level) for level in days}
         found |= {f"at_dpd{level}": grid.state(level) for level in days}
-        return ByKey(found | ({WRITTEN_OFF: grid.ever(NEVER)} if written_off else {}))
+        found |= {WRITTEN_OFF: grid.ever(NEVER)} if written_off else {}
+        return ByKey(found | {"sizes": grid.everyone[LOANS, :, :, 0]})
 
-    sizes = book.fold(lambda each: CohortGrid(each, book, segment).since(0)[LOANS, :, :, 0])
+    tallies = book.fold(tally)
+    sizes = tallies.pop("sizes")
     tables = [
         _table(book, measure, counts, sizes, chosen.period, segment)
-        for measure, counts in book.fold(tally).items()
+        for measure, counts in tallies.items()
     ]
     return pl.concat(tables)
 

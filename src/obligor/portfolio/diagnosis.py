@@ -78,7 +78,8 @@ def first_delinquencies(panel: Panel, days: int, by: str | None = None) -> Float
         grid, mob = CohortGrid(each, panel, by), each.first_reached(days)
         enters = np.maximum(each.of_loans("first") - each.origin, 0)
         leaves = np.maximum(np.minimum(mob, each.end_mob) + 1, enters)
-        return np.stack([grid.at(mob), grid.since(enters) - grid.since(leaves)])[:, [LOANS, MASS]]
+        events = grid.at(mob, np.arange(len(each)))
+        return np.stack([events, grid.since(enters) - grid.since(leaves)])
 
     counts = panel.fold(tally)
     # Sums of weights that cancel can leave a speck.

@@ -42,7 +42,10 @@ def _moves(panel: Panel) -> Floats:
 
     def tally(each: Histories) -> Floats:
         state, following = _states(each)
-        cell = (each.month - calendar.start) * states**2 + (state * states + following)
+        # Counted by loan-month: a row's month is its place plus its loan's offset.
+        cell = each.each_month((each.of_loans("first") - calendar.start - each.starts) * states**2)
+        cell += np.arange(0, len(cell) * states**2, states**2)
+        cell += state * states + following
         weighted = each.mass is not None
         loan = each.each_month(np.arange(len(each))) if weighted else np.arange(0)
         layers = each.tally(cell, cells, loan)

@@ -30,17 +30,17 @@ VERDICTS = 7
 GOOD, BAD, IN_BAND, CENSORED, NO_STATUS, NO_AGE, IMMATURE = range(VERDICTS)
 OUTCOMES = pl.Enum(["good", "bad", "indeterminate", "immature"])
 _OUTCOMES = pl.Series(["good", "bad", *["indeterminate"] * 4, "immature"], dtype=OUTCOMES)
-_REASONS = pl.Series(
-    [None, None, "in the band", "vanished", "no status", "unknown early history", "too young"]
-)
+_WHY = ["in the band", "vanished", "no status", "unknown early history", "too young"]
+_REASONS = pl.Series([None, None, *_WHY], dtype=pl.Enum(_WHY))
+_BAD = pl.Series([0, 1, *[None] * len(_WHY)], dtype=pl.Int8)
 _SHORTEST_MONTH, _LONGEST_MONTH = 28, 31
 
 
 def outcome_columns(verdicts: Ints) -> dict[str, pl.Series]:
     """`outcome`, `bad` as 1, 0 or null, and the `reason` for a null."""
-    bad = pl.Series([0, 1, *[None] * 5], dtype=pl.Int8)
-    columns = {"outcome": _OUTCOMES, "bad": bad, "reason": _REASONS}
-    return {name: values.gather(verdicts) for name, values in columns.items()}
+    index = pl.Series(verdicts.astype(np.uint32))
+    columns = {"outcome": _OUTCOMES, "bad": _BAD, "reason": _REASONS}
+    return {name: values.gather(index) for name, values in columns.items()}
 
 
 def labels(
@@ -58,12 +58,13 @@ def labels(
     require_fit(definition, book)
 
     def label_loans(each: Histories) -> pl.DataFrame:
-        origin = each.batch["origin"].set(each.batch["unknown_age"], None)
-        known = {"id": each.batch["id"], "originated": book.calendar.values(origin)}
+        origin = book.calendar.values(each.origin)
+        origin = origin.scatter(np.flatnonzero(each.of_loans("unknown_age")), None)
+        known = {"id": each.batch["id"], "originated": origin}
         weights = {name: each.batch[name] for name in ("weight", "count") if name in each.batch}
         return pl.DataFrame(known | outcome_columns(verdicts(each, definition, book)) | weights)
 
-    return book.table(label_loans, ["id"])
+    return book.table(label_loans)
 
 
 def verdicts(each: Histories, label: Label, panel: Panel) -> Ints:

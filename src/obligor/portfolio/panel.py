@@ -1,7 +1,8 @@
 """A payment history as one row per loan, whose months are lists that have no holes."""
 
+import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property, reduce
 from operator import add
@@ -21,7 +22,7 @@ NEVER = 2**20
 """The month on book of something that does not happen."""
 MONEY = ("balance", "payment", "due", "limit", "income", "write_off", "recovery")
 SEGMENT = "segment:"
-_CHUNK_LOANS = 2**15
+_CHUNK_LOANS = 2**16
 
 
 class Fate(IntEnum):
@@ -66,11 +67,13 @@ class Calendar:
         every = [self.name(self.start + index, period) for index in range(self.size)]
         return pl.Series(every).gather(months - self.start)
 
-    def values(self, months: pl.Series) -> pl.Series:
+    def values(self, months: Ints) -> pl.Series:
         """Months as first days, or as the whole numbers that they were given as."""
         if not self.dated:
-            return months.cast(pl.Int64)
-        return pl.select(pl.date(pl.lit(months) // 12, pl.lit(months) % 12 + 1, 1)).to_series()
+            return pl.Series(months, dtype=pl.Int64)
+        low = int(months.min(initial=self.start))
+        days = (np.arange(low, self.last + 1) - 1970 * 12).astype("M8[M]").astype("M8[D]")
+        return pl.Series(days.astype(np.int32)[months - low]).cast(pl.Date)
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,13 @@ class Histories:
     """One batch of a panel as arrays: some have an entry per loan, and some per loan-month."""
 
     batch: Batch
+    _first_reached: dict[int, Ints] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def of_loans(self, name: str) -> Ints:
-        return self.batch[name].to_numpy()
+        return self.batch.get_column(name).to_numpy()
 
     def of_months(self, name: str) -> Floats:
         return as_floats(self._flat(name))
@@ -138,17 +142,15 @@ class Histories:
         return (self.of_loans("end") - self.origin).clip(-1)
 
     def ended(self, fate: Fate) -> Mask:
-        found: Mask = self.of_loans("fate") == fate
+        found: Mask = self.of_loans("fate") == fate.value
         return found
 
     @cached_property
     def late(self) -> Late:
-        rows = np.flatnonzero((self.dpd > 0) | (self.dpd == UNKNOWN))
-        loan = np.repeat(
-            np.arange(len(self)), np.diff(np.searchsorted(rows, self.starts), append=len(rows))
-        )
+        rows = np.flatnonzero((self.dpd != 0) & (self.dpd != GONE))
+        loan = self.each_month(np.arange(len(self), dtype=np.int32)).take(rows).astype(np.intp)
         mob = rows + (self.of_loans("first") - self.origin - self.starts)[loan]
-        return Late(loan, mob, self.dpd[rows])
+        return Late(loan, mob.astype(np.int32), self.dpd[rows])
 
     def dpd_at(self, mob: int | Ints) -> Ints:
         """Each loan's days past due at a MOB, or UNKNOWN where it has no row."""
@@ -158,10 +160,13 @@ class Histories:
 
     def first_reached(self, days: int) -> Ints:
         """The MOB at which each loan first was `days` past due or written off, or NEVER."""
-        mob = np.where(self.ended(Fate.WRITTEN_OFF), self.end_mob, NEVER).astype(np.intp)
-        reached = self.late.dpd >= days
-        np.minimum.at(mob, self.late.loan[reached], self.late.mob[reached])
-        return np.maximum(mob, 0)
+        if days not in self._first_reached:
+            mob = np.full(len(self), NEVER, dtype=np.int32)
+            np.copyto(mob, self.end_mob, where=self.ended(Fate.WRITTEN_OFF))
+            reached = np.flatnonzero(self.late.dpd >= days)
+            np.minimum.at(mob, self.late.loan[reached], self.late.mob[reached])
+            self._first_reached[days] = np.maximum(mob, 0)
+        return self._first_reached[days]
 
     @cached_property
     def count(self) -> Floats | None:
@@ -220,20 +225,27 @@ class Panel:
         """The sum of a summary over all loans."""
         return self.rows.fold(lambda batch: reduce(add, _in_chunks(summarise, batch)))
 
-    def table(self, transform: Callable[[Histories], Batch], order: list[str]) -> pl.DataFrame:
-        """Rows made from each loan's history, in an order that the input's does not change."""
-        rows = self.rows.map(lambda batch: pl.concat(_in_chunks(transform, batch)))
-        return collect(rows).sort(order)
+    def table(self, transform: Callable[[Histories], Batch]) -> pl.DataFrame:
+        """Rows made from each loan's history, by `id`. A loan's own rows keep their order."""
+        table = collect(self.rows.map(lambda batch: pl.concat(_in_chunks(transform, batch))))
+        return table if table["id"].is_sorted() else table.sort("id", maintain_order=True)
 
     def __repr__(self) -> str:
         first, last = map(self.calendar.name, (self.calendar.first, self.calendar.last))
         return f"<Panel: {self.loans:,} loans, {self.loan_months:,} loan-months, {first} to {last}>"
 
 
+_CHUNKS: dict[int, list[Histories]] = {}
+
+
 def _in_chunks(work: Callable[[Histories], S], batch: Batch) -> list[S]:
-    """Chunks stay in the processor's cache, and share the cores."""
-    chunks = [Histories(batch[rows]) for rows in row_chunks(len(batch), _CHUNK_LOANS)]
-    return parallel(work, chunks, len(batch))
+    """Chunks fit the processor's cache. Their arrays are kept for as long as the batch is."""
+    key = id(batch)
+    if key not in _CHUNKS:
+        parts = row_chunks(len(batch), _CHUNK_LOANS)
+        _CHUNKS[key] = [Histories(batch.slice(p.start, p.stop - p.start)) for p in parts]
+        weakref.finalize(batch, _CHUNKS.pop, key, None)
+    return parallel(work, _CHUNKS[key], len(batch))
 
 
 def share(part: Floats, whole: Floats) -> Floats:

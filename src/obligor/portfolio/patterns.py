@@ -20,6 +20,7 @@ Shape: TypeAlias = Literal["calendar_step", "cohort_step", "cohort_ramp", "early
 _MOST_PATTERNS = 5
 _FEWEST_EVENTS = 10
 _STEP_COHORTS, _RAMP_COHORTS = 2, 4
+_EXTRA_NOISE_P = 0.1
 _NEWTON_STEPS = 25
 _LARGEST_EFFECT = 6.0
 
@@ -117,10 +118,10 @@ def _best(events: Floats, expected: Floats, x: Floats) -> Ints:
     return np.argsort(-gain.round(6), kind="stable")
 
 
-def _dispersion(events: Floats, expected: Floats, fitted: int) -> float:
-    """How many times noisier than Poisson the cells, the cohorts or the months are; at least 1."""
+def _noise(events: Floats, expected: Floats, fitted: int) -> list[tuple[float, int]]:
+    """Pearson's dispersion of the cells, the cohorts and the months, with degrees of freedom."""
     cohort, mob = np.indices(events.shape)
-    ratios = [1.0]
+    found = []
     for group, used in (
         (np.arange(events.size), np.count_nonzero(expected.sum(axis=0) >= 5)),
         (cohort.ravel(), 1),
@@ -128,9 +129,25 @@ def _dispersion(events: Floats, expected: Floats, fitted: int) -> float:
     ):
         seen, due = (np.bincount(group, each.ravel()) for each in (events, expected))
         enough = due >= 2
-        if (freedom := enough.sum() - used - fitted) >= 4:
-            ratios.append(float(((seen - due)[enough] ** 2 / due[enough]).sum() / freedom))
-    return max(ratios)
+        if (freedom := int(enough.sum() - used - fitted)) >= 4:
+            found.append(
+                (float(((seen - due)[enough] ** 2 / due[enough]).sum() / freedom), freedom)
+            )
+    return found
+
+
+def _chance(gain: float, noise: Sequence[tuple[float, int]]) -> float:
+    """The p-value of a gain in log-likelihood, against the noisiest view of the book.
+
+    Where the noise is clearly more than Poisson's, its size is only an estimate, so the test is F.
+    """
+    deviance = max(2 * gain, 0)
+    chances = [special.chdtrc(1, deviance)]
+    for ratio, freedom in noise:
+        is_extra = special.chdtrc(freedom, ratio * freedom) < _EXTRA_NOISE_P
+        scaled = deviance / max(ratio, 1)
+        chances.append(special.fdtrc(1, freedom, scaled) if is_extra else special.chdtrc(1, scaled))
+    return float(max(chances))
 
 
 def find_patterns(events: Floats, exposure: Floats, settings: DiagnosisSettings) -> list[Found]:
@@ -140,8 +157,8 @@ def find_patterns(events: Floats, exposure: Floats, settings: DiagnosisSettings)
         return []
     x = np.array([each.x for each in tried])
 
-    def p_value(gain: float, dispersion: float = 1.0) -> float:
-        return min(1.0, float(special.chdtrc(1, max(2 * gain, 0) / dispersion)) * len(tried))
+    def p_value(gain: float, noise: Sequence[tuple[float, int]] = ()) -> float:
+        return min(1.0, _chance(gain, noise) * len(tried))
 
     def best_beside(others: list[Pattern]) -> tuple[Pattern, float]:
         base = _fit(events, exposure, others)
@@ -161,16 +178,17 @@ def find_patterns(events: Floats, exposure: Floats, settings: DiagnosisSettings)
             chosen[index] = best_beside(_without(chosen, index))[0]
     while chosen:
         fit = _fit(events, exposure, chosen)
-        dispersion = _dispersion(events, fit.expected, 2 * len(chosen))
+        noise = _noise(events, fit.expected, 2 * len(chosen))
         rest = [_fit(events, exposure, _without(chosen, i)) for i in range(len(chosen))]
         gains = [fit.log_likelihood - each.log_likelihood for each in rest]
-        if p_value(min(gains), dispersion) > settings.false_alarm_rate:
+        if p_value(min(gains), noise) > settings.false_alarm_rate:
             del chosen[int(np.argmin(gains))]
             continue
+        dispersion = max([1.0, *(ratio for ratio, _ in noise)])
         errors = np.sqrt(dispersion * np.diag(np.linalg.inv(fit.information)))
         margins = np.minimum(errors * special.ndtri(0.5 + settings.confidence / 2), 50)
         found = [
-            Found(each, exp(b), exp(b - margin), exp(b + margin), p_value(gain, dispersion))
+            Found(each, exp(b), exp(b - margin), exp(b + margin), p_value(gain, noise))
             for each, b, margin, gain in zip(chosen, fit.effects, margins, gains, strict=True)
         ]
         large = [each for each in found if max(each.ratio, 1 / each.ratio) >= settings.min_ratio]

@@ -198,7 +198,7 @@ def _losses(each: Histories, panel: Panel, by_amount: bool, settings: DiagnosisS
         for values in (lost, lost**2, lost * early)
     ]
     censored = each.ended(Fate.CENSORED) & (mob == NEVER)
-    known = (grid.since(0) - grid.since(each.end_mob + 1, censored))[:, 0]
+    known = grid.known(censored)[:, 0]
     return np.stack([*sums, known[AMOUNT if by_amount else MASS], known[MASS], known[LOANS]])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from obligor.data.column_type import ColumnType, read_column
 from obligor.data.names import LINE, ROW
 from obligor.data.table import Source, Table, open_table
 from obligor.data.typed import TypedTable
@@ -147,9 +148,12 @@ def _role_reader(
 
 
 def _numbers(each: Cells, role: str) -> pl.Series:
-    if not (each.values.dtype.is_numeric() or each.values.dtype == pl.Boolean):
-        each.refuse(each.values.is_not_null(), f"panel.{role} must be an amount or a flag.")
-    values = each.values.cast(pl.Float64).fill_nan(None)
+    values = each.values
+    if not values.dtype.is_numeric():
+        values, invalid = read_column(values, ColumnType(kind="boolean"))
+        if invalid is not None:
+            each.refuse(invalid, f"panel.{role} must be an amount, or a flag such as Y and N.")
+    values = values.cast(pl.Float64).fill_nan(None)
     each.refuse(values.is_infinite(), f"panel.{role} must be finite.")
     if role in _NOT_NEGATIVE:
         each.refuse(values < 0, f"panel.{role} cannot be negative.")

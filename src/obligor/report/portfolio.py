@@ -53,6 +53,7 @@ def portfolio_report(review: Review) -> str:
         findings=words.portfolio_findings(review),
         now=tables["monthly"].row(-1, named=True),
         year=year,
+        before=tables["monthly"].tail(words.RECENT_MONTHS + 1).row(0, named=True),
         charge_offs=words.yearly(year, "net_charge_off_rate"),
         margin=words.yearly(year, "risk_adjusted_margin"),
         projection=review.projection,
@@ -78,17 +79,18 @@ def _measure_title(measure: str) -> str:
     return f"Ever {days}+ days past due" if kind == "ever" else f"{days}+ days past due at that age"
 
 
-def _flagged(review: Review) -> set[str]:
-    """The cohorts, as the vintages name them, that a pattern is about."""
+def _flagged(review: Review) -> dict[str, str]:
+    """The pattern that each cohort is part of. Cohorts are named as in the vintages."""
     calendar, period = review.panel.calendar, review.study.vintages.period
     months = list(range(calendar.start, calendar.last + 1))
     names = [calendar.name(month) for month in months]
-    flagged: set[str] = set()
+    flagged: dict[str, str] = {}
     for pattern, shape, start in review.diagnosis.patterns["pattern", "shape", "start"].iter_rows():
         if pattern != "improvement" and shape != "calendar_step":
             at = names.index(start)
             chosen = months[at : at + 1] if pattern == "burst" else months[at:]
-            flagged |= {calendar.name(month, period) for month in chosen}
+            own = {calendar.name(month, period): pattern for month in chosen}
+            flagged = flagged | own if pattern == "burst" else own | flagged
     return flagged
 
 

@@ -124,15 +124,20 @@ def _patterns(review: Review) -> Iterator[Finding]:
 
 def _warnings(review: Review) -> Iterator[Finding]:
     settings = review.study.diagnosis
-    for row in review.diagnosis.early.tail(RECENT_COHORTS).filter("warning").iter_rows(named=True):
-        sure = row["p_value"] < settings.false_alarm_rate
+    latest = review.diagnosis.early.tail(RECENT_COHORTS)
+    if warned := latest.filter("warning").to_dicts():
+        sure = min(row["p_value"] for row in warned) < settings.false_alarm_rate
+        rates = "; ".join(
+            f"{when(review, row['cohort'])} at {percent(row['rate'])} "
+            f"against {percent(row['limit'])}"
+            for row in warned
+        )
         yield Finding(
             "attention" if sure else "note",
-            f"At month {settings.early_mob} on book, {percent(row['rate'])} of the cohort of "
-            f"{when(review, row['cohort'])} had been {settings.days} days late, above the "
-            f"{percent(row['limit'])} that {settings.percentile:g}% of earlier cohorts "
-            "stayed under."
-            + f" With {counted(row['loans'], 'loan')}, that may be chance."
+            f"Early warning: by month {settings.early_mob} on book, {len(warned)} of the latest "
+            f"{len(latest)} cohorts had more loans {settings.days} days late than "
+            f"{settings.percentile:g}% of earlier cohorts did ({rates})."
+            + " At this cohort size, that may be chance."
             * (not sure),
         )
 

@@ -10,6 +10,7 @@ from obligor.report.charts import chart
 from obligor.report.charts.chart import Chart, axis, plain
 
 PERCENT = {"tickformat": ".2~%", "rangemode": "tozero"}
+TICKS: dict[str, Any] = {"ticks": "outside", "ticklen": 7, "tickcolor": chart.GRID}
 _MOST_TICKS = 5
 _COLOURS = (chart.BLUE, chart.ORANGE, chart.GREEN, chart.VERMILION, chart.PURPLE, chart.SKY)
 _MORE_COLOURS = (chart.MUTED, chart.INK, chart.PALE, "#8c6d31", "#6a51a3", "#b2df8a", "#f0e442")
@@ -21,7 +22,9 @@ def period_axis(periods: pl.Series) -> dict[str, Any]:
     least = ceil(len(names) / _MOST_TICKS)
     step = next((each for each in (1, 2, 3, 6) if each >= least), 12 * ceil(least / 12))
     order: dict[str, Any] = {"categoryorder": "array", "categoryarray": names}
-    return axis(type="category", tickvals=names[::step], tickangle=0, showgrid=False, **order)
+    return axis(
+        type="category", tickvals=names[::step], tickangle=0, showgrid=False, **order, **TICKS
+    )
 
 
 def line_chart(table: pl.DataFrame, key: str, lines: Mapping[str, str], title: str) -> Chart:

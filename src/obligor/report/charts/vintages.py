@@ -1,13 +1,29 @@
 """Vintage curves, and each cohort or month against what is usual."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from obligor.report.charts.chart import BLUE, INK, MUTED, PALE, VERMILION, Chart, axis, plain
-from obligor.report.charts.periods import PERCENT, period_axis
+from obligor.report.charts.chart import (
+    BLUE,
+    INK,
+    MUTED,
+    ORANGE,
+    PALE,
+    VERMILION,
+    Chart,
+    axis,
+    plain,
+)
+from obligor.report.charts.periods import PERCENT, TICKS, period_axis
 
+_FEWEST_EXPECTED = 3
+_FLAGS = {
+    "shift": ("Since the shift", ORANGE),
+    "fan_out": ("Fanning out", ORANGE),
+    "burst": ("Bad cohort", VERMILION),
+}
 _OLDEST, _NEWEST = (0xC3, 0xD3, 0xE0), (0x00, 0x4A, 0x7C)
 
 
@@ -17,18 +33,20 @@ def _shade(position: float) -> str:
 
 
 def vintage_chart(
-    curves: pl.DataFrame, title: str, value: str = "rate", flagged: Collection[str] = ()
+    curves: pl.DataFrame, title: str, value: str = "rate", flagged: Mapping[str, str] | None = None
 ) -> Chart:
-    """One measure of `vintages`: a line per cohort, darker when newer, and orange if flagged."""
+    """One measure of `vintages`: a line per cohort, darker when newer, and in colour if flagged."""
+    flagged = flagged or {}
     cohorts = curves.drop_nulls(value).partition_by("cohort")
     usual = [index for index, each in enumerate(cohorts) if each["cohort"][0] not in flagged]
     keys = {usual[0]: "Older cohorts", usual[-1]: "Newer cohorts"} if len(usual) > 1 else {}
-    marked = sorted(set(range(len(cohorts))) - set(usual))
-    keys |= dict.fromkeys(marked[:1], "Named in the diagnosis")
+    kinds = {i: flagged[each["cohort"][0]] for i, each in enumerate(cohorts) if i not in usual}
+    marked = sorted(kinds, key=lambda index: kinds[index] == "burst")
+    keys |= {index: _FLAGS[kind][0] for kind, index in {k: i for i, k in kinds.items()}.items()}
     traces = []
     for index in usual + marked:
         each = cohorts[index]
-        colour = VERMILION if index in marked else _shade(index / max(len(cohorts) - 1, 1))
+        colour = _FLAGS[kinds[index]][1] if index in kinds else _shade(index / len(cohorts))
         traces.append(
             {
                 "type": "scatter",
@@ -43,7 +61,9 @@ def vintage_chart(
             }
         )
     layout = {
-        "xaxis": axis("Months on book", showgrid=False, rangemode="tozero", tickformat="d"),
+        "xaxis": axis(
+            "Months on book", showgrid=False, rangemode="tozero", tickformat="d", **TICKS
+        ),
         "yaxis": axis(**PERCENT),
         "legend": {"itemclick": False, "itemdoubleclick": False},
     }
@@ -68,6 +88,10 @@ def _with_interval(table: pl.DataFrame, key: str, value: str, name: str) -> dict
 
 def risk_chart(table: pl.DataFrame, key: str, title: str) -> Chart:
     """Observed over expected delinquency by cohort or month, with its interval."""
+    # With next to nothing expected, one late loan would dwarf the rest of the chart.
+    table = table.filter(
+        pl.col("expected") >= min([_FEWEST_EXPECTED, *table["expected"].sort().tail(3)])
+    )
     dots = _with_interval(table, key, "ratio", "")
     dots["hovertemplate"] = "%{x}: %{y:.2f} times the usual rate<extra></extra>"
     usual = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
@@ -122,5 +146,8 @@ def foretelling_chart(early: pl.DataFrame, title: str, across: str, up: str) -> 
         "hovertemplate": "%{text}: %{x:.2%}, then %{y:.2%}<extra></extra>",
     }
     return Chart(
-        title, [dots], {"xaxis": axis(across, **PERCENT), "yaxis": axis(up, **PERCENT)}, 260
+        title,
+        [dots],
+        {"xaxis": axis(across, **PERCENT, **TICKS), "yaxis": axis(up, **PERCENT)},
+        260,
     )
