@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from obligor.card.model import FORMAT, FORMAT_VERSION, Card
+from obligor.card.points_table import read_points_table
 from obligor.errors import ObligorError, quoted
 from obligor.files import decode, read_bytes
 
 CardSource: TypeAlias = Card | str | os.PathLike[str]
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 
 
 def load(path: str | os.PathLike[str]) -> Card:
-    """The card in a file that `Card.save` or `obligor build` wrote, or in a run folder."""
+    """The card in a card file, a run folder, or a CSV or Excel table of points."""
     path = Path(path).expanduser()
     if (path / "card.json").is_file():
         path /= "card.json"
+    if path.suffix.lower() in _TABLES and not read_bytes(path).lstrip().startswith(b"{"):
+        return read_points_table(path)
     text = decode(read_bytes(path), path.name)
     try:
         values = json.loads(text, object_pairs_hook=_without_repeats)

@@ -1,0 +1,110 @@
+"""Read a bin's label as people write it: `< 25`, `25 - 34`, `[25, 35)`, `35+`, `OWN`, `other`."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, TypeAlias
+
+from obligor.data.text import BLANKS
+
+INFINITY = Decimal("Infinity")
+_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "—": "-", "−": "-", "∞": "inf"})
+_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
+_NUMBER = rf"([-+]?(?:inf(?:inity)?|[$£€]?(?:{_DIGITS})(?:e[-+]?\d{{1,3}})?(?: ?%|k)?))"
+_OTHER = ("other", "others", "all other", "all others", "else", "otherwise")
+_MISSING = ("missing", "blank", *BLANKS)
+# Each form, and whether its low and high ends are included. None is an open end.
+_FORMS: tuple[tuple[str, bool | None, bool | None], ...] = (
+    (r"(?:<|under|below|less than) ?#", None, False),
+    (r"(?:<=|=<|up to|at most) ?#", None, True),
+    (r"# (?:or|and) (?:less|under|below|fewer)", None, True),
+    (r"(?:>|over|above|more than) ?#", False, None),
+    (r"(?:>=|=>|from|at least) ?#", True, None),
+    (r"#(?: ?\+| (?:or|and) (?:more|over|above|up))", True, None),
+    (r"# ?(?:- ?<|to ?<|to under|<= ?x ?<) ?#", True, False),
+    (r"# ?< ?x ?<= ?#", False, True),
+    (r"# ?(?:-|to|\.\.) ?#", True, True),
+    (r"#", True, True),
+)
+
+
+@dataclass(frozen=True)
+class Span:
+    """Numbers from low to high, with the digits that were typed."""
+
+    text: str
+    low: Decimal
+    high: Decimal
+    has_low: bool
+    has_high: bool
+
+    @property
+    def is_point(self) -> bool:
+        return self.low == self.high
+
+
+@dataclass(frozen=True)
+class Word:
+    """A part of a label that is no interval."""
+
+    kind: Literal["missing", "other", "code", "category"]
+    text: str
+
+
+Part: TypeAlias = Span | Word
+
+
+def label_parts(label: str) -> list[Part]:
+    """The intervals, categories and words that a label lists. Quotes make a category.
+
+    >>> [type(each).__name__ for each in label_parts('[1, 2) or missing')]
+    ['Span', 'Word']
+    >>> [each.text for each in label_parts('OWN, "rent, shared"')]
+    ['OWN', 'rent, shared']
+    """
+    parts: list[Part] = []
+    for piece in _split(label, r"\s+or\s+(?!(?:less|under|below|fewer|more|over|above|up)$)"):
+        if whole := _span(piece):
+            parts.append(whole)
+        else:
+            parts += [_span(each) or _word(each) for each in _split(piece, "[,;]")]
+    return parts
+
+
+def _split(text: str, separator: str) -> list[str]:
+    outside_quotes = r'(?=(?:[^"]*"[^"]*")*[^"]*$)'
+    pieces = re.split(f"(?:{separator}){outside_quotes}", text, flags=re.IGNORECASE)
+    return [each.strip() for each in pieces if each.strip()]
+
+
+def _word(text: str) -> Word:
+    if quoted := re.fullmatch(r'["“](.+)["”]', text):
+        return Word("category", quoted[1].strip())
+    if code := re.fullmatch(rf"(?:code|special|=) ?{_NUMBER}", text.lower()):
+        return Word("code", str(_number(code[1])))
+    lower = text.lower()
+    return Word("other" if lower in _OTHER else "missing" if lower in _MISSING else "category", text)
+
+
+def _number(text: str) -> Decimal:
+    """`5%` is 0.05, and `30k` is 30000."""
+    number = Decimal(re.sub(r"[$£€,%k ]", "", text))
+    return number * 1000 if text.endswith("k") else number.scaleb(-2 * text.endswith("%"))
+
+
+def _span(label: str) -> Span | None:
+    text = " ".join(label.lower().translate(_SIGNS).split())
+    if found := re.fullmatch(rf"([\[(]) ?{_NUMBER} ?[,;] ?{_NUMBER} ?([\])])", text):
+        return _between(label, found[2], found[3], found[1] == "[", found[4] == "]")
+    for form, has_low, has_high in _FORMS:
+        if found := re.fullmatch(form.replace("#", _NUMBER), text):
+            low = "-inf" if has_low is None else found[1]
+            high = "inf" if has_high is None else found.groups()[-1]
+            return _between(label, low, high, bool(has_low), bool(has_high))
+    return None
+
+
+def _between(label: str, low: str, high: str, has_low: bool, has_high: bool) -> Span:
+    if high[-1] in "%k" and low[-1].isdigit() and not (high[-1] == "k" and _number(low) >= 1000):
+        low += high[-1]  # 10 - 20% is from 10% to 20%
+    return Span(label, _number(low), _number(high), has_low, has_high)

@@ -1,0 +1,241 @@
+"""A program's nodes as SQLGlot expressions, with each engine's differences in one table."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, reduce
+
+import sqlglot
+from sqlglot import exp
+
+from obligor.errors import ObligorError, quoted, suggestion
+from obligor.export.program import (
+    PADDING,
+    Among,
+    Band,
+    Call,
+    Case,
+    Compare,
+    Const,
+    Node,
+    Pick,
+    Read,
+    Ref,
+    Scalar,
+    Step,
+    case,
+)
+
+SOURCE = "applicant"
+_EXACT = 2**53
+_YEAR_AND_MONTH = "EXTRACT(YEAR FROM CAST(x AS DATE)) * 12 + EXTRACT(MONTH FROM CAST(x AS DATE))"
+_SQLITE_IS_NUMBER = "TYPEOF(x) IN ('integer', 'real')"
+# Only the day counts, or SQLite would move a time with an offset to another day.
+_SQLITE_DAY = "JULIANDAY(SUBSTR(x, 1, 10))"
+_SQLITE_IS_DATE = f"x GLOB '????-??-??*' AND {_SQLITE_DAY} IS NOT NULL"
+
+
+@dataclass(frozen=True)
+class _Engine:
+    """Snippets in the engine's own dialect, over a value `x`."""
+
+    not_nan: str
+    days: str
+    months: str = _YEAR_AND_MONTH
+    number: str = "CAST(x AS DOUBLE)"
+    text: str = "COALESCE(CAST(x AS TEXT), '')"
+
+
+_NAN = "NULLIF(x, CAST('NaN' AS DOUBLE))"
+_ENGINES = {
+    "duckdb": _Engine(_NAN, "CAST(x AS DATE) - CAST('1970-01-01' AS DATE)"),
+    "sqlite": _Engine(
+        "x",
+        f"CASE WHEN {_SQLITE_IS_DATE} THEN {_SQLITE_DAY} - 2440587.5 END",
+        "CAST(SUBSTR(x, 1, 4) AS INTEGER) * 12 + CAST(SUBSTR(x, 6, 2) AS INTEGER)",
+        f"CASE WHEN {_SQLITE_IS_NUMBER} THEN CAST(x AS REAL) END",
+    ),
+    "postgres": _Engine(_NAN, "CAST(x AS DATE) - CAST('1970-01-01' AS DATE)"),
+    "spark": _Engine(_NAN, "UNIX_DATE(CAST(x AS DATE))"),
+    "bigquery": _Engine("IF(IS_NAN(x), NULL, x)", "UNIX_DATE(CAST(x AS DATE))"),
+    "snowflake": _Engine(_NAN, "DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST(x AS DATE))"),
+    "tsql": _Engine(
+        "x",
+        "DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST(x AS DATE))",
+        "YEAR(x) * 12 + MONTH(x)",
+        "CAST(x AS FLOAT)",
+        # The usual collations ignore case, and some ignore accents.
+        "COALESCE(CAST(x AS NVARCHAR(4000)), N'') COLLATE Latin1_General_100_BIN2",
+    ),
+}
+DIALECTS = tuple(_ENGINES)
+_INFIX: dict[str, type[exp.Expr]] = {
+    "+": exp.Add,
+    "-": exp.Sub,
+    "*": exp.Mul,
+    "/": exp.Div,
+    "and": exp.And,
+    "or": exp.Or,
+    "join": exp.DPipe,
+    "<": exp.LT,
+    "<=": exp.LTE,
+    ">": exp.GT,
+    ">=": exp.GTE,
+}
+
+
+def source_column(name: str) -> exp.Expr:
+    """Qualified, since SQLite reads an unknown name in quotes as text."""
+    return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(SOURCE))
+
+
+@cache
+def _snippet(text: str, dialect: str) -> exp.Expr:
+    return sqlglot.parse_one(text, dialect=dialect)
+
+
+def _grouped(node: exp.Expr) -> exp.Expr:
+    return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Not | exp.Neg) else node
+
+
+def _infix(operator: str, *operands: exp.Expr) -> exp.Expr:
+    """Brackets go wherever they could matter, to keep the card's order of operations."""
+    logical = operator in ("and", "or")
+    parts = [e if logical and isinstance(e, exp.Predicate) else _grouped(e) for e in operands]
+    return reduce(lambda left, right: _INFIX[operator](this=left, expression=right), parts)
+
+
+def _function(name: str, *operands: exp.Expr) -> exp.Expr:
+    return exp.Anonymous(this=name, expressions=list(operands))
+
+
+def _double(node: exp.Expr) -> exp.Expr:
+    return exp.Cast(this=node, to=exp.DataType.build("DOUBLE"))
+
+
+def _as_ratio(value: float) -> exp.Expr:
+    """SQLite misreads some decimal literals by one step, but divides whole numbers exactly."""
+    decimal = Fraction(repr(value))
+    ten = next((10**n for n in range(16) if (decimal * 10**n).denominator == 1), 0)
+    if ten and abs(decimal * ten) < _EXACT:
+        whole = _double(exp.Literal.number(int(decimal * ten)))
+        return whole if ten == 1 else _infix("/", whole, exp.Literal.number(ten))
+    top, bottom = value.as_integer_ratio()
+    spare = max(top.bit_length() - 53, 0)
+    steps, rest = divmod(spare or bottom.bit_length() - 1, 62)
+    powers = map(exp.Literal.number, [2**62] * steps + [2**rest])
+    return _infix("*" if spare else "/", _double(exp.Literal.number(top >> spare)), *powers)
+
+
+class SqlWriter:
+    """Nodes in one dialect."""
+
+    def __init__(self, dialect: str) -> None:
+        if dialect not in _ENGINES:
+            advice = suggestion(dialect, DIALECTS)
+            raise ObligorError(f"Unknown SQL dialect {quoted(dialect)}. {advice}")
+        self._dialect, self._engine = dialect, _ENGINES[dialect]
+
+    def text(self, node: exp.Expr) -> str:
+        strict = sqlglot.ErrorLevel.RAISE
+        return node.sql(self._dialect, pretty=True, max_text_width=100, unsupported_level=strict)
+
+    def step(self, step: Step) -> exp.Expr:
+        """A bare NULL would have no type."""
+        value = self._node(step.value)
+        if isinstance(value, exp.Null):
+            return exp.cast(value, "TEXT" if step.kind == "text" else "DOUBLE")
+        return value
+
+    def _node(self, node: Node) -> exp.Expr:
+        match node:
+            case Read():
+                return self._read(node)
+            case Ref(name):
+                return exp.column(name)
+            case Const(value):
+                return self._constant(value)
+            case Compare(value, sign, bound):
+                limit = self._bound(bound.value) if isinstance(bound, Const) else self._node(bound)
+                return _infix(sign, self._node(value), limit)
+            case Among(value, (only,)):
+                return exp.EQ(this=self._node(value), expression=_grouped(self._bound(only)))
+            case Among(value, values):
+                return exp.In(this=self._node(value), expressions=list(map(self._bound, values)))
+            case Case((), otherwise):
+                return self._node(otherwise)
+            case Case(branches, otherwise):
+                ifs = [exp.If(this=self._node(a), true=self._node(b)) for a, b in branches]
+                return exp.Case(ifs=ifs, default=self._node(otherwise))
+            case Pick():
+                return self._node(node.as_case())
+            case Band(value, bounds):
+                under: list[tuple[Node, Node]] = [
+                    (Compare(value, "<", Const(bound)), Const(n)) for n, bound in enumerate(bounds)
+                ]
+                return self._node(case(under, Const(len(bounds))))
+        return self._call(node)
+
+    def _call(self, node: Call) -> exp.Expr:
+        operands = [self._node(each) for each in node.operands]
+        match node.operator:
+            case operator if operator in _INFIX:
+                return _infix(operator, *operands)
+            case "missing":
+                return exp.Is(this=_grouped(operands[0]), expression=exp.Null())
+            case "not":
+                return exp.Not(this=_grouped(operands[0]))
+            case "not_nan":
+                return self._filled(self._engine.not_nan, operands[0])
+            case "least" | "greatest" if self._dialect == "sqlite":
+                return _function("MIN" if node.operator == "least" else "MAX", *operands)
+            case "trim":
+                return exp.Trim(this=operands[0], expression=self._padding())
+            case "drop":
+                start = _infix("+", operands[1], exp.Literal.number(1))
+                length = exp.Length(this=operands[0].copy())
+                return exp.Substring(this=operands[0], start=start, length=length)
+        return _function(node.operator.upper(), *operands)
+
+    def _read(self, node: Read) -> exp.Expr:
+        column, engine = source_column(node.input.name), self._engine
+        if node.how == "stray":
+            usual = _SQLITE_IS_NUMBER if node.input.kind == "number" else _SQLITE_IS_DATE
+            return self._filled(f"x IS NOT NULL AND NOT ({usual})", column)
+        value = self._filled(getattr(engine, node.how), column)
+        if node.how == "number":
+            return self._filled(engine.not_nan, value)
+        return value if node.how == "text" else _double(value)
+
+    def _filled(self, snippet: str, value: exp.Expr) -> exp.Expr:
+        def fill(part: exp.Expr) -> exp.Expr:
+            return value.copy() if isinstance(part, exp.Column) and part.name == "x" else part
+
+        return _snippet(snippet, self._dialect).transform(fill)
+
+    def _padding(self) -> exp.Expr:
+        """Control characters go by number, so that no editor changes them."""
+        character = "CHAR" if self._dialect in ("sqlite", "tsql") else "CHR"
+        controls = [exp.Literal.number(ord(each)) for each in PADDING if each < " " or each == "\x85"]
+        spaces = self._constant("".join(each for each in PADDING if each >= " " and each != "\x85"))
+        if self._dialect == "sqlite":
+            return _infix("join", spaces, _function(character, *controls))
+        character = "NCHAR" if self._dialect == "tsql" else character
+        return _function("CONCAT", spaces, *(_function(character, each) for each in controls))
+
+    def _bound(self, value: Scalar) -> exp.Expr:
+        """Whole numbers compare exactly in every engine, and need no cast."""
+        plain = isinstance(value, float) and value.is_integer() and abs(value) < _EXACT
+        return self._constant(int(value) if plain and value is not None else value)
+
+    def _constant(self, value: Scalar) -> exp.Expr:
+        if value is None:
+            return exp.Null()
+        if isinstance(value, str):
+            return exp.National(this=value) if self._dialect == "tsql" else exp.Literal.string(value)
+        if isinstance(value, int):
+            return exp.Literal.number(value)
+        if self._dialect == "sqlite":
+            return _as_ratio(value)
+        # With an exponent, a literal is a double from the start and is never rounded twice.
+        digits = repr(value) if "e" in repr(value) else f"{value!r}e0"
+        return _double(exp.Literal(this=digits, is_string=False))
