@@ -7,15 +7,18 @@ from obligor.errors import ObligorError
 from obligor.version import __version__
 
 if TYPE_CHECKING:
-    from obligor import metrics, portfolio, simulate
+    from obligor import export, metrics, portfolio, simulate
     from obligor.binning.result import Bins
     from obligor.card.file import load
     from obligor.card.model import Card
     from obligor.data.typed import read
+    from obligor.export.comparison import verify_probes
     from obligor.fitting.fit import fit, fit_bins
     from obligor.workflows.build import build
     from obligor.workflows.demo import demo
     from obligor.workflows.explain import explain
+    from obligor.workflows.export import export_card
+    from obligor.workflows.import_card import import_card
     from obligor.workflows.init import init
     from obligor.workflows.portfolio import review_portfolio
     from obligor.workflows.score import score
@@ -30,8 +33,11 @@ __all__ = [
     "build",
     "demo",
     "explain",
+    "export",
+    "export_card",
     "fit",
     "fit_bins",
+    "import_card",
     "init",
     "load",
     "metrics",
@@ -42,18 +48,21 @@ __all__ = [
     "simulate",
     "validate",
     "verify",
+    "verify_probes",
 ]
 
 # Names load on first use, so that scoring never pays for fitting or charts.
-_PACKAGES = {"metrics", "portfolio", "simulate"}
+_PACKAGES = {"export", "sklearn", "metrics", "portfolio", "simulate"}
 _HOMES = {
     "Bins": "binning.result",
     "Card": "card.model",
     "build": "workflows.build",
     "demo": "workflows.demo",
     "explain": "workflows.explain",
+    "export_card": "workflows.export",
     "fit": "fitting.fit",
     "fit_bins": "fitting.fit",
+    "import_card": "workflows.import_card",
     "init": "workflows.init",
     "load": "card.file",
     "read": "data.typed",
@@ -61,6 +70,7 @@ _HOMES = {
     "score": "workflows.score",
     "validate": "workflows.validate",
     "verify": "workflows.verify",
+    "verify_probes": "export.comparison",
 }
 
 

@@ -83,7 +83,9 @@ def _word(text: str) -> Word:
     if code := re.fullmatch(rf"(?:code|special|=) ?{_NUMBER}", text.lower()):
         return Word("code", str(_number(code[1])))
     lower = text.lower()
-    return Word("other" if lower in _OTHER else "missing" if lower in _MISSING else "category", text)
+    return Word(
+        "other" if lower in _OTHER else "missing" if lower in _MISSING else "category", text
+    )
 
 
 def _number(text: str) -> Decimal:

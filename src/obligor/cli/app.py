@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from obligor.cli import modelling, portfolio, scoring, validation
+from obligor.cli import deployment, modelling, portfolio, scoring, validation
 from obligor.cli.options import with_reading
 from obligor.errors import ObligorError
 from obligor.version import __version__
@@ -24,6 +24,8 @@ app.command()(with_reading(modelling.init))
 app.command()(with_reading(modelling.build))
 app.command()(with_reading(scoring.score))
 app.command()(with_reading(scoring.explain))
+app.command()(deployment.export)
+app.command("import")(with_reading(deployment.import_card))
 app.command()(with_reading(validation.validate))
 app.command()(validation.verify)
 app.command()(with_reading(portfolio.portfolio))

@@ -24,7 +24,9 @@ def export(
     out: Annotated[Path | None, _option("FILE", "The file to write.")] = None,
     dialect: Annotated[
         str | None,
-        _option("NAME", "duckdb (the default), sqlite, postgres, spark, bigquery, snowflake, tsql."),
+        _option(
+            "NAME", "duckdb (the default), sqlite, postgres, spark, bigquery, snowflake, tsql."
+        ),
     ] = None,
     table: Annotated[str | None, _option("NAME", "The table that the query reads.")] = None,
     keep: Annotated[
@@ -67,7 +69,9 @@ def check_probes(probes: Path, results: Path) -> None:
 
 
 def import_card(
-    table: Annotated[Path, typer.Argument(help="A CSV or Excel table: characteristic, bin, points.")],
+    table: Annotated[
+        Path, typer.Argument(help="A CSV or Excel table: characteristic, bin, points.")
+    ],
     out: Annotated[Path, _option("FILE", "The card file to write.")],
     cutoff: Annotated[int | None, _option("N", "Decline scores under this.")] = None,
     approve_from: Annotated[int | None, _option("N", "Review scores under this.")] = None,

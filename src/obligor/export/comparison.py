@@ -65,7 +65,9 @@ def verify_probes(probes: Source, results: Source) -> ProbeCheck:
     asked, answered = open_table(probes, Reading()), open_table(results, Reading())
     wanted, found = collect(asked.rows), collect(answered.rows)
     if not {PROBE, PURPOSE, f"{EXPECTED}score"} <= set(asked.schema) or wanted.is_empty():
-        raise ObligorError(f"{asked.name} is not a table of probes. Write one with export --probes.")
+        raise ObligorError(
+            f"{asked.name} is not a table of probes. Write one with export --probes."
+        )
     if answered.names.get("score") is None:
         raise ObligorError(f"{answered.name} has no column 'score', so nothing can be checked.")
     names = list(asked.schema)

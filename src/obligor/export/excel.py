@@ -7,8 +7,8 @@ from io import BytesIO
 from typing import Any
 
 import polars as pl
-from xlsxwriter import Workbook
-from xlsxwriter.utility import xl_col_to_name
+from xlsxwriter import Workbook  # type: ignore[import-untyped]
+from xlsxwriter.utility import xl_col_to_name  # type: ignore[import-untyped]
 
 from obligor.card.file import CardSource, as_card
 from obligor.card.inputs import find_inputs
@@ -37,7 +37,9 @@ _HEADING = {"bold": True, "font_color": "white", "bg_color": "#1F3A5F"}
 _EVIDENCE = ("characteristic", "bin", "count", "bads", "share", "bad_rate", "woe", "iv")
 
 
-def to_xlsx(card: CardSource, *, applicants: Source = None, reasons: int = DEFAULT_REASONS) -> bytes:
+def to_xlsx(
+    card: CardSource, *, applicants: Source = None, reasons: int = DEFAULT_REASONS
+) -> bytes:
     """The bytes of a workbook. Typed `applicants` fill its Batch sheet, and the first its form."""
     card = as_card(card)
     program = translate(card, Target(loosely_typed=True), reasons)
@@ -72,7 +74,10 @@ class _Book:
         self._workbook, self._program, self._lists = workbook, program, Lists()
         self._styles: dict[str, Any] = {}
         self._form = FormulaWriter(
-            {each.name: f"Calculator!$B${n}" for n, each in enumerate(program.inputs, _FIRST_ROW + 1)},
+            {
+                each.name: f"Calculator!$B${n}"
+                for n, each in enumerate(program.inputs, _FIRST_ROW + 1)
+            },
             {each.name: f"Working!$B${n}" for n, each in enumerate(program.steps, 2)},
             self._lists,
         )
@@ -124,8 +129,15 @@ class _Book:
         title = "Score an applicant: type in the shaded cells"
         sheet.write_string(0, 0, title, self._style(bold=True, font_size=14))
         sheet.write_string(1, 0, note, self._style(font_color="#666666"))
-        self._headings(sheet, _FIRST_ROW - 1, ["Input", "Value", "", "Result", "Value"], [False, True, False, False, True])
-        for row, (each, value) in enumerate(zip(program.inputs, applicant, strict=True), _FIRST_ROW):
+        self._headings(
+            sheet,
+            _FIRST_ROW - 1,
+            ["Input", "Value", "", "Result", "Value"],
+            [False, True, False, False, True],
+        )
+        for row, (each, value) in enumerate(
+            zip(program.inputs, applicant, strict=True), _FIRST_ROW
+        ):
             sheet.write_string(row, 0, each.name)
             _write(sheet, row, 1, value, self._entry(each.kind))
             sheet.write_string(row, 2, input_note(each), quiet)

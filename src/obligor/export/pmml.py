@@ -56,7 +56,10 @@ def to_pmml(card: CardSource, *, reasons: int = DEFAULT_REASONS) -> str:
 
 
 def _typed(data_type: str) -> dict[str, str]:
-    return {"optype": "categorical" if data_type == "string" else "continuous", "dataType": data_type}
+    return {
+        "optype": "categorical" if data_type == "string" else "continuous",
+        "dataType": data_type,
+    }
 
 
 def _described(step: Step) -> dict[str, str]:
@@ -70,7 +73,9 @@ def _schema(names: Sequence[str]) -> Element:
 def _output(step: Step, final: bool, feature: str = "transformedValue") -> Element:
     content = [expression(step.value, step.kind)] if feature == "transformedValue" else []
     is_final = str(final).lower()
-    return element("OutputField", *content, **_described(step), feature=feature, isFinalResult=is_final)
+    return element(
+        "OutputField", *content, **_described(step), feature=feature, isFinalResult=is_final
+    )
 
 
 def _chain(program: Program) -> Element:

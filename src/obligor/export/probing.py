@@ -100,7 +100,9 @@ class _Probing:
         yield "an ordinary applicant", self._usual
         for name, column in self._inputs.items():
             for value in self._edge_values(column):
-                shown = "blank" if value is None else repr(value) if column.kind == "text" else value
+                shown = (
+                    "blank" if value is None else repr(value) if column.kind == "text" else value
+                )
                 yield f"{name}: {shown}", self._usual | {name: value}
         for feature in self._card.derived:
             for edge in self._edges(feature.name):

@@ -54,8 +54,9 @@ def read_features(card: Card, target: Target, program: Builder) -> Features:
     features = Features()
     program.section = "inputs"
     for each in card.inputs:
+        faults: list[Node] = []
         if each.kind == "text":
-            value, faults = _category(each, named_categories(card, each.name), target, program), []
+            value = _category(each, named_categories(card, each.name), target, program)
         elif each.kind == "boolean":
             value, faults = _flag(each, program)
         else:
@@ -220,7 +221,9 @@ class _Formula:
             case "days_between":
                 return missing_if(blank, call("-", *reversed(operands)))
             case "min" | "max":
-                return missing_if(blank, call("least" if operator == "min" else "greatest", *operands))
+                return missing_if(
+                    blank, call("least" if operator == "min" else "greatest", *operands)
+                )
             case "abs":
                 return missing_if(blank, call("abs", *operands))
             case "/" if operands[1] == Const(0.0):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 import sqlglot
 from sqlglot import exp
@@ -71,9 +70,9 @@ def _stages(steps: Sequence[Step]) -> Iterator[tuple[str, str, list[Step]]]:
         depth: dict[str, int] = {}
         for each in own:
             depth[each.name] = 1 + max((depth.get(n, 0) for n in refs_in(each.value)), default=0)
-        own.sort(key=lambda each: depth[each.name])
-        for level, group in groupby(own, lambda each: depth[each.name]):
-            yield f"card_{section}" + f"_{level}" * (level > 1), section, list(group)
+        for level in sorted(set(depth.values())):
+            group = [each for each in own if depth[each.name] == level]
+            yield f"card_{section}" + f"_{level}" * (level > 1), section, group
 
 
 def _table(name: str, dialect: str) -> exp.Expr:

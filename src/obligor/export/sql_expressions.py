@@ -215,7 +215,9 @@ class SqlWriter:
     def _padding(self) -> exp.Expr:
         """Control characters go by number, so that no editor changes them."""
         character = "CHAR" if self._dialect in ("sqlite", "tsql") else "CHR"
-        controls = [exp.Literal.number(ord(each)) for each in PADDING if each < " " or each == "\x85"]
+        controls = [
+            exp.Literal.number(ord(each)) for each in PADDING if each < " " or each == "\x85"
+        ]
         spaces = self._constant("".join(each for each in PADDING if each >= " " and each != "\x85"))
         if self._dialect == "sqlite":
             return _infix("join", spaces, _function(character, *controls))
@@ -231,7 +233,9 @@ class SqlWriter:
         if value is None:
             return exp.Null()
         if isinstance(value, str):
-            return exp.National(this=value) if self._dialect == "tsql" else exp.Literal.string(value)
+            return (
+                exp.National(this=value) if self._dialect == "tsql" else exp.Literal.string(value)
+            )
         if isinstance(value, int):
             return exp.Literal.number(value)
         if self._dialect == "sqlite":

@@ -50,7 +50,7 @@ def translate(card: Card, target: Target, reasons: int = DEFAULT_REASONS) -> Pro
 
 
 def _billionths(points: Points) -> int:
-    return points.points * 10**PLACES + round((points.exact - points.points) * 10.0**PLACES)
+    return points.points * int(10**PLACES) + round((points.exact - points.points) * 10.0**PLACES)
 
 
 def _clipped(value: Node, low: float, high: float) -> Node:
@@ -78,7 +78,9 @@ def _condition(test: Test, value: Ref, coder: Coder, is_flag: bool) -> Node:
     assert isinstance(axis, CategoryAxis)
     if is_flag:
         passing = axis.passing(test)
-        truths = [n for n, word in enumerate(("false", "true")) if passing[axis.atom(Unspelt(word))]]
+        truths = [
+            n for n, word in enumerate(("false", "true")) if passing[axis.atom(Unspelt(word))]
+        ]
         return Among(value, tuple(truths) or (-1,))
     keys = (category_key(each, axis.case_sensitive) for each in test.values)
     return Among(value, tuple(dict.fromkeys(keys)))
@@ -92,7 +94,7 @@ class _Translation:
         self.outputs: dict[str, tuple[Kind, Node]] = {}
         self.program.section = "bins"
         knockouts = card.policy.knockouts if card.policy else ()
-        rules = [each.rules for each in (*card.characteristics, *knockouts)]
+        rules = [each.rules for each in card.characteristics] + [each.rules for each in knockouts]
         self.cases = list(map(self._first_true, rules, self.compiled.coders))
         self.names = [each.name for each in card.characteristics] + ["knockout"] * len(knockouts)
         self.bins = [

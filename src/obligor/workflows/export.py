@@ -81,14 +81,21 @@ def _format(to: str | None, out: Path | None, probes: Path | None) -> str | None
         return None
     if probes and out.resolve() == probes.resolve():
         raise ObligorError(f"The export and the probes cannot both be written to {out}.")
-    to = to or next((name for name, suffix in FORMATS.items() if suffix == out.suffix.lower()), None)
+    to = to or next(
+        (name for name, suffix in FORMATS.items() if suffix == out.suffix.lower()), None
+    )
     if to is None:
         raise ObligorError(f"Say which format {out.name} is to have: --to {'|'.join(FORMATS)}.")
     return to
 
 
 def _content(
-    card: Card, to: str, dialect: str | None, table: str | None, keep: Sequence[str] | None, reasons: int
+    card: Card,
+    to: str,
+    dialect: str | None,
+    table: str | None,
+    keep: Sequence[str] | None,
+    reasons: int,
 ) -> bytes:
     match to:
         case "sql":

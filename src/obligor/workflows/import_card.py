@@ -25,7 +25,9 @@ def import_card(
     if out is not None:
         refuse_to_overwrite(Path(out).expanduser(), force, inputs=[source])
     is_card = isinstance(source, Card | str | os.PathLike)
-    card = with_cutoff(as_card(source) if is_card else read_points_table(source), cutoff, approve_from)
+    card = with_cutoff(
+        as_card(source) if is_card else read_points_table(source), cutoff, approve_from
+    )
     if scale:
         card = card.model_copy(update={"scale": Scale.checked(scale, "scale")})
     if out is not None:
