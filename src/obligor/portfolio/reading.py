@@ -1,13 +1,12 @@
 """Read a payment history and its loan table into a panel."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from obligor.data.column_type import ColumnType, read_column
 from obligor.data.names import LINE, ROW
 from obligor.data.table import Source, Table, open_table
 from obligor.data.typed import TypedTable
@@ -17,13 +16,12 @@ from obligor.portfolio import cells
 from obligor.portfolio.assemble import assemble
 from obligor.portfolio.cells import Cells
 from obligor.portfolio.faults import count_faults, fault_table, settle_loans
-from obligor.portfolio.panel import MONEY, SEGMENT, Calendar, Fate, Histories, Panel
+from obligor.portfolio.panel import SEGMENT, Calendar, Fate, Histories, Panel
+from obligor.portfolio.roles import kinds_of, locate, read_numbers, role_reader
 from obligor.portfolio.segments import segmenter
 from obligor.study.panel import PANEL_BATCH_ROWS, PanelSettings
-from obligor.study.settings import Kind, Reading, given
+from obligor.study.settings import Reading, given
 
-_LOAN_NUMBERS = ("term", "amount", "rate", "score", "weight", "count")
-_NOT_NEGATIVE = ("term", "amount", "weight", "count", "write_off", "recovery")
 _MOST_MONTHS = 1200
 _ENOUGH_RISES = 20
 
@@ -58,7 +56,7 @@ def open_panel(
     if not table.rows.fold(len):
         raise ObligorError(f"{table.name} has column names but no rows.")
     loan_table = None if loans is None else open_table(loans, reading)
-    in_panel, in_loans = _locate(settings, table, loan_table)
+    in_panel, in_loans = locate(settings, table, loan_table)
     months, typed, dated = _read_months(table, in_panel, settings, reading)
     calendar = _calendar(months, dated, table.name)
     rows = months.group("id").map(lambda batch: assemble(batch, settings, calendar, table.name))
@@ -94,75 +92,6 @@ def open_panel(
     return panel
 
 
-def _locate(
-    settings: PanelSettings, table: Table, loans: Table | None
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The column of each role, in the panel and in the loan table, which is looked in first."""
-    monthly = {role: getattr(settings, role) for role in (*MONEY, "mob")}
-    in_panel = {r: table.names.find(c, f"panel.{r}") for r, c in given(monthly).items()}
-    fixed = {role: getattr(settings, role) for role in (*_LOAN_NUMBERS, "originated", "tier")}
-    fixed |= {SEGMENT + name: name for name in settings.segments}
-    in_loans = {}
-    for role, name in fixed.items():
-        if not isinstance(name, str):
-            continue
-        setting = "panel.segments" if role.startswith(SEGMENT) else f"panel.{role}"
-        if loans is not None and (loans.names.get(name) or not table.names.get(name)):
-            in_loans[role] = loans.names.find(name, setting)
-        else:
-            in_panel[role] = table.names.find(name, setting)
-    return in_panel, in_loans
-
-
-def _kinds(roles: Mapping[str, str]) -> dict[str, Kind | None]:
-    numbers = {*MONEY, *_LOAN_NUMBERS, "mob"} - {"write_off"}
-    kinds: dict[str, Kind | None] = dict.fromkeys(roles.values())
-    return kinds | {column: "number" for role, column in roles.items() if role in numbers}
-
-
-def _role_reader(
-    table: TypedTable, roles: Mapping[str, str], dated: bool
-) -> Callable[[Batch], dict[str, pl.Series]]:
-    """A function from a typed batch to its columns under their roles' names."""
-    origin = None
-    if "originated" in roles:
-        origin, origin_dated = cells.month_reader(table, roles["originated"])
-        if origin_dated != dated:
-            raise ObligorError(
-                f"{table.name}, column {quoted(roles['originated'])}: the origination and the "
-                "panel's month must both be dates, or both be whole numbers."
-            )
-
-    def read(batch: Batch) -> dict[str, pl.Series]:
-        columns = {"origin": origin(batch)} if origin else {}
-        for role, name in roles.items():
-            each = Cells(table.name, batch, name)
-            if role in (*MONEY, *_LOAN_NUMBERS, "mob"):
-                columns[role] = _numbers(each, role)
-            elif role != "originated":
-                is_enum = isinstance(each.values.dtype, pl.Enum)
-                columns[role] = each.values.cast(pl.String) if is_enum else each.values
-        return columns
-
-    return read
-
-
-def _numbers(each: Cells, role: str) -> pl.Series:
-    values = each.values
-    if not values.dtype.is_numeric():
-        values, invalid = read_column(values, ColumnType(kind="boolean"))
-        if invalid is not None:
-            each.refuse(invalid, f"panel.{role} must be an amount, or a flag such as Y and N.")
-    values = values.cast(pl.Float64).fill_nan(None)
-    each.refuse(values.is_infinite(), f"panel.{role} must be finite.")
-    if role in _NOT_NEGATIVE:
-        each.refuse(values < 0, f"panel.{role} cannot be negative.")
-    if role in ("count", "mob"):
-        whole = (values == values.floor()) & (values.abs() < (1e12 if role == "count" else 1e5))
-        each.refuse(~whole, f"panel.{role} must be a whole number.")
-    return values
-
-
 def _read_months(
     table: Table, roles: Mapping[str, str], settings: PanelSettings, reading: Reading
 ) -> tuple[Rows, TypedTable, bool]:
@@ -171,14 +100,14 @@ def _read_months(
     role = next(each for each in ("dpd", "months_late", "status") if getattr(settings, each))
     status = find(getattr(settings, role), f"panel.{role}")
     exits = [find(settings.exit, "panel.exit")] if settings.exit else []
-    kinds = {month: None} | _kinds(roles)
+    kinds = {month: None} | kinds_of(roles)
     typed = cells.typed_columns(table, reading, kinds, [id_, status, *exits])
     month_of, dated = cells.month_reader(typed, month)
-    roles_of = _role_reader(typed, roles, dated)
+    roles_of = role_reader(typed, roles, dated)
     flag = roles.get("write_off")
     is_flag = flag and not typed.rows.fold(
         lambda batch: (
-            ~_numbers(Cells(table.name, batch, flag), "write_off").is_in([0.0, 1.0])
+            ~read_numbers(Cells(table.name, batch, flag), "write_off").is_in([0.0, 1.0])
         ).sum()
     )
 
@@ -227,8 +156,8 @@ def _join(
 ) -> tuple[Rows, Counter[str], tuple[str, ...]]:
     """Each loan with its row of the loan table. Ids match as text."""
     id_ = table.names.find(settings.loan_id or settings.id, "panel.loan_id")
-    typed = cells.typed_columns(table, reading, _kinds(roles), [id_])
-    roles_of = _role_reader(typed, roles, dated)
+    typed = cells.typed_columns(table, reading, kinds_of(roles), [id_])
+    roles_of = role_reader(typed, roles, dated)
 
     def read(batch: Batch) -> Batch:
         key = cells.read_ids(Cells(table.name, batch, id_, raw=True)).cast(pl.String)

@@ -209,7 +209,6 @@ def _charts(review: Review) -> dict[str, Chart]:
     late = tables["delinquency"].filter(pl.col("bucket") != "current")
     early = f"Ever {settings.days}+ days by month {settings.early_mob}"
     rolls = {"worsen_rate": "Got worse", "cure_rate": "Cured"}
-    rolls |= {f"balance_{key}": f"{name}, by balance" for key, name in rolls.items()}
     entries = {"entry_rate": "By number", "balance_entry_rate": "By balance"}
     money = {
         "net_charge_off_rate": "Net charge-offs",

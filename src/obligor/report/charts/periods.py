@@ -6,11 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from obligor.portfolio.segments import BLANK, OTHER
 from obligor.report.charts import chart
 from obligor.report.charts.chart import Chart, axis, plain
 
 PERCENT = {"tickformat": ".2~%", "rangemode": "tozero"}
 TICKS: dict[str, Any] = {"ticks": "outside", "ticklen": 7, "tickcolor": chart.GRID}
+_UNNAMED = {OTHER: "#9aa5b0", BLANK: "#d9dde1"}
 _MOST_TICKS = 5
 _COLOURS = (chart.BLUE, chart.ORANGE, chart.GREEN, chart.VERMILION, chart.PURPLE, chart.SKY)
 _MORE_COLOURS = (chart.MUTED, chart.INK, chart.PALE, "#8c6d31", "#6a51a3", "#b2df8a", "#f0e442")
@@ -57,7 +59,7 @@ def grouped_chart(
     key, group, value = columns
     traces = []
     for index, each in enumerate(table.partition_by(group)):
-        colour = {"color": colours[index % len(colours)]}
+        colour = {"color": _UNNAMED.get(each[group][0], colours[index % len(colours)])}
         look = {"type": "scatter", "mode": "lines", "line": colour | {"width": 1.8}}
         traces.append(
             ({"type": "bar", "marker": colour} if stacked else look)

@@ -19,6 +19,7 @@ from obligor.report.charts.chart import (
 from obligor.report.charts.periods import PERCENT, TICKS, period_axis
 
 _FEWEST_EXPECTED = 3
+_FEW_COHORTS = 4
 _FLAGS = {
     "shift": ("Since the shift", ORANGE),
     "fan_out": ("Fanning out", ORANGE),
@@ -40,13 +41,15 @@ def vintage_chart(
     cohorts = curves.drop_nulls(value).partition_by("cohort")
     usual = [index for index, each in enumerate(cohorts) if each["cohort"][0] not in flagged]
     keys = {usual[0]: "Older cohorts", usual[-1]: "Newer cohorts"} if len(usual) > 1 else {}
+    if len(cohorts) <= _FEW_COHORTS:
+        keys = {index: plain(cohorts[index]["cohort"][0]) for index in usual}
     kinds = {i: flagged[each["cohort"][0]] for i, each in enumerate(cohorts) if i not in usual}
     marked = sorted(kinds, key=lambda index: kinds[index] == "burst")
     keys |= {index: _FLAGS[kind][0] for kind, index in {k: i for i, k in kinds.items()}.items()}
     traces = []
     for index in usual + marked:
         each = cohorts[index]
-        colour = _FLAGS[kinds[index]][1] if index in kinds else _shade(index / len(cohorts))
+        colour = _FLAGS[kinds[index]][1] if index in kinds else _shade((index + 1) / len(cohorts))
         traces.append(
             {
                 "type": "scatter",
@@ -89,9 +92,7 @@ def _with_interval(table: pl.DataFrame, key: str, value: str, name: str) -> dict
 def risk_chart(table: pl.DataFrame, key: str, title: str) -> Chart:
     """Observed over expected delinquency by cohort or month, with its interval."""
     # With next to nothing expected, one late loan would dwarf the rest of the chart.
-    table = table.filter(
-        pl.col("expected") >= min([_FEWEST_EXPECTED, *table["expected"].sort().tail(3)])
-    )
+    table = table.filter(pl.col("expected") >= _FEWEST_EXPECTED)
     dots = _with_interval(table, key, "ratio", "")
     dots["hovertemplate"] = "%{x}: %{y:.2f} times the usual rate<extra></extra>"
     usual = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
