@@ -1,6 +1,6 @@
 """One feature's finished bins, and the steps that numbers and categories share."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -36,6 +36,16 @@ class Job:
         own = frozenset(recipe.bins[name].model_fields_set if name in recipe.bins else ())
         neutral = recipe.scale.no_evidence == "neutral"
         return cls(name, recipe.binning_of(name), totals, neutral, own)
+
+    @property
+    def tally_key(self) -> Hashable:
+        """Jobs that agree in this have the same tally of the same rows."""
+        return self.name, self.settings.special, self.settings.cuts
+
+    @property
+    def key(self) -> Hashable:
+        """Jobs that agree in this have the same bins of the same rows."""
+        return self.name, repr(vars(self.settings)), self.unseen_is_neutral, self.own_settings
 
     def refusal(self, reason: str) -> ObligorError:
         return ObligorError(f"The bins of {quoted(self.name)}: {reason}")

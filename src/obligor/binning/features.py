@@ -58,10 +58,17 @@ def bin_feature(
             "it looks like the applicant's age, and the age-62 rule needs that as a number. "
             f"Give the age in years, or set age_rule = false in [bins.{job.name}]."
         )
-    if tally.overflowed:
-        loans = job.totals.loans
-        least = max(least_loans_to_name(job.settings, loans), 2 * loans / MAX_SPELLINGS)
-        groups = grouped_keys(job.settings, type_.case_sensitive)
-        wanted = frozenset(key for group in groups for key in group)
-        tally = tally_common_categories(rows, job.name, type_, least, wanted)
-    return bin_categories(job, tally)
+    return bin_categories(job, with_common_categories(job, tally, rows, type_))
+
+
+def with_common_categories(
+    job: Job, tally: CategoryTally, rows: Rows, type_: ColumnType
+) -> CategoryTally:
+    """The tally itself, or if it overflowed, one that names the categories that can be binned."""
+    if not tally.overflowed:
+        return tally
+    loans = job.totals.loans
+    least = max(least_loans_to_name(job.settings, loans), 2 * loans / MAX_SPELLINGS)
+    groups = grouped_keys(job.settings, type_.case_sensitive)
+    wanted = frozenset(key for group in groups for key in group)
+    return tally_common_categories(rows, job.name, type_, least, wanted)

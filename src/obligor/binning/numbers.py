@@ -40,6 +40,13 @@ def bin_numbers(job: Job, tally: NumberTally, age_rule: AgeRule | None = None) -
     )
 
 
+def searched_cuts(job: Job, tally: NumberTally, wanted: int) -> Floats:
+    """The cuts that the optimiser chooses among."""
+    settings, mass = job.settings, tally.counts[:, -2:].sum(axis=1)
+    least = max(settings.min_share, settings.min_rows / job.totals.loans) * job.totals.weight
+    return candidate_cuts(tally.lows, mass, wanted, least / (mass.sum() or 1))
+
+
 def _bin(job: Job, tally: NumberTally, shape: Shape) -> Binned:
     settings = job.settings
     notes: list[str] = []
@@ -49,14 +56,12 @@ def _bin(job: Job, tally: NumberTally, shape: Shape) -> Binned:
     }
     apart[MISSING] = tally.blank
     joins = _joins(job, list(apart))
-    mass = tally.counts[:, -2:].sum(axis=1)
     if settings.cuts is not None:
         cuts = np.array(settings.cuts, dtype=np.float64) + 0.0
     elif settings.method == "quantile":
-        cuts = quantile_cuts(tally.lows, mass, settings.max_bins)
+        cuts = quantile_cuts(tally.lows, tally.counts[:, -2:].sum(axis=1), settings.max_bins)
     else:
-        least = max(settings.min_share, settings.min_rows / job.totals.loans) * job.totals.weight
-        cuts = candidate_cuts(tally.lows, mass, settings.candidates, least / (mass.sum() or 1))
+        cuts = searched_cuts(job, tally, settings.candidates)
     counts = merge_cells(tally.lows, tally.counts, cuts)
     # What joins the bin of a value counts there from the start, so that the shape holds with it.
     for source, place in joins.items():
