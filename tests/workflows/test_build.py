@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import obligor
 from obligor import ObligorError
+from obligor.workflows.demo import demo_loans
 from tests.tables import counted_table, shuffled
 
 
@@ -101,7 +102,7 @@ def test_a_folder_is_replaced_only_when_forced_and_only_if_it_is_ours(loans, tmp
 
 def test_the_demo_comes_near_the_true_pd(tmp_path):
     results = obligor.demo(tmp_path / "demo")
-    truth = obligor.simulate.loans().filter(results.predictions["stage"] == "test")
+    truth = demo_loans()[results.predictions.filter(stage="test")["row"] - 1]
     ceiling = obligor.metrics.gini(truth["bad"], truth["true_pd"])
     assert ceiling - 0.04 < results.metric("gini", "test") < ceiling + 0.02
     found = results.predictions.filter(stage="test")["pd"]

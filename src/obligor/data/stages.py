@@ -56,6 +56,12 @@ def assign_stages(
         refuse_blanks(loans.rows, column, role)
     if study.borrower and not recurring:
         loans = _one_stage_each(loans, study.borrower)
+        left = loans.rows.fold(lambda batch: tuple(batch[STAGE].unique()))
+        if emptied := [stage for stage in timeline.windows if stage not in left]:
+            raise ObligorError(
+                f"Every {quoted(study.borrower)} (borrower) of the {emptied[0]} period also has an "
+                "earlier loan, so that stage is empty. Check the column, or move the dates."
+            )
 
     unit = study.borrower or id_column
     roles = {id_column, study.outcome.event_date, *(getattr(study, role) for role in ROLES)}

@@ -5,6 +5,9 @@ import numpy as np
 from obligor.arrays import Floats, Ints
 from obligor.metrics.counts import RiskCounts
 
+# Ties can leave a few loans between two bands. Under this share of a band, they join one.
+_SLIVER = 0.21
+
 
 def band_edges(levels: Floats, loans: Floats, bands: int) -> Floats:
     """Edges of bands `[low, high)` over ascending levels. A level that fills a band stands alone.
@@ -21,9 +24,16 @@ def band_edges(levels: Floats, loans: Floats, bands: int) -> Floats:
 
 
 def band_starts(counts: RiskCounts, bands: int) -> Ints:
-    """The first level of each band that has loans."""
-    starts = counts.risk.searchsorted(band_edges(counts.risk, counts.loans, bands))
-    return np.unique(np.append(starts[starts < len(counts.risk)], 0))
+    """The first level of each band. With no more levels than bands, each is one, as a grade is."""
+    if len(counts.risk) <= bands:
+        return np.arange(len(counts.risk))
+    edges = band_edges(counts.risk, counts.loans, bands)
+    before, least = np.append(0, counts.loans.cumsum()), _SLIVER * counts.total / bands
+    starts = [0]
+    for start in counts.risk.searchsorted(edges).tolist():
+        if min(before[start] - before[starts[-1]], before[-1] - before[start]) >= least:
+            starts.append(start)
+    return np.array(starts)
 
 
 def in_bands(levels: Floats, values: Floats, edges: Floats) -> Floats:

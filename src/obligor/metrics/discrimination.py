@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from obligor.arrays import Floats, Ints
 from obligor.metrics.bands import band_starts
 from obligor.metrics.counts import RiskCounts
-from obligor.metrics.intervals import Interval
+from obligor.metrics.intervals import Interval, z_of
 
 _SHARE = (0.0, 1.0)
 
@@ -42,14 +43,33 @@ def as_gini(auc: Interval) -> Interval:
 
 
 def ks_estimate(counts: RiskCounts, confidence: float) -> Interval:
-    """KS, with the binomial errors of the two shares at its cut-off."""
+    """KS, with the binomial errors of the two shares at its cut-off, less its upward bias."""
     level = counts.ks_level
     safe = np.arange(len(counts.risk)) <= level
     variance = counts.variance(
         (safe - counts.goods_up_to[level]) / counts.total_goods,
         (safe - counts.bads_up_to[level]) / counts.total_bads,
     )
-    return Interval.normal(counts.ks, variance, confidence, _SHARE)
+    _, low, high = Interval.normal(
+        max(counts.ks - _ks_bias(counts), 0), variance, confidence, _SHARE
+    )
+    return Interval(counts.ks, low, max(high or 0, counts.ks))
+
+
+def _ks_bias(counts: RiskCounts) -> float:
+    """How much taking the widest of many noisy gaps adds, on average.
+
+    Near its peak the gap is a parabola, c t², plus a random walk of variance σ² t, whose maximum
+    averages (σ⁴ / c)^⅓. The curvature is that of two normal classes with this KS. Where the walk
+    is seen only at steps of Δ, as with few distinct scores, the maximum is 0.58 σ √Δ lower.
+    """
+    noise = math.sqrt(1 / counts.effective_goods + 1 / counts.effective_bads)
+    half = z_of(min(max(counts.ks, 1e-6), 1 - 1e-6))
+    curvature = half / NormalDist().pdf(half)
+    step = counts.loans[counts.ks_level : counts.ks_level + 2].mean() / counts.total
+    # With no peak at all, the mean of Kolmogorov's distribution is the most that it can be.
+    smooth = min((noise**4 / curvature) ** (1 / 3), 0.87 * noise)
+    return float(max(smooth - 0.58 * noise * math.sqrt(step), 0))
 
 
 def pr_auc_estimate(counts: RiskCounts, confidence: float) -> Interval:

@@ -6,7 +6,7 @@ from typing import Any
 from obligor.errors import counted, listed, quoted
 from obligor.report.findings import Finding
 from obligor.report.formats import estimate, fixed, percent, short, whole
-from obligor.report.verdicts import called, on_stage
+from obligor.report.verdicts import NOTABLE_RATIO, called, on_stage
 from obligor.validation.comparison import TOO_FEW, UNCLEAR
 from obligor.validation.results import Build, Evidence
 from obligor.validation.scored import CONSTANT, RAW
@@ -35,7 +35,8 @@ def calibration_findings(evidence: Evidence) -> Iterator[Finding]:
     for model in evidence.judged:
         rows = evidence.rows("by_segment", model=model.name)
         tested = [row for row in rows if row["jeffreys_p"] is not None]
-        if low := [row["segment"] for row in tested if row["jeffreys_p"] < level / len(tested)]:
+        short_of = [row for row in tested if row["bad_rate"] >= NOTABLE_RATIO * row["mean_pd"]]
+        if low := [row["segment"] for row in short_of if row["jeffreys_p"] < level / len(tested)]:
             text = f"The PDs of {called(model.name)} are too low in {listed(low, 4)}."
             yield Finding("attention", text)
     if not (isinstance(evidence, Build) and evidence.card.calibration):
@@ -105,13 +106,11 @@ def comparison_findings(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("attention", f"{text} to tell two models apart.")
     else:
         yield from (_gini_gap(gap, bads) for gap in gaps if gap["against"] != CONSTANT)
-    for row in evidence.rows("workload", model=common[0]["model"]):
-        yield Finding(
-            "note",
-            f"Reviewing the riskiest {short(row['capacity'] * 100)}% by {called(row['model'])} "
-            f"finds {percent(row['capture'])} of the bads, {fixed(row['lift'], 1)} times as many "
-            "as chance would.",
-        )
+    lists = evidence.rows("workload", model=common[0]["model"])
+    found = (f"{short(row['capacity'] * 100)}% holds {percent(row['capture'])}" for row in lists)
+    yield Finding(
+        "note", f"By {called(lists[0]['model'])}, the riskiest {', '.join(found)} of the bads."
+    )
 
 
 def _gini_gap(gap: dict[str, Any], bads: int) -> Finding:

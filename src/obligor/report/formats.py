@@ -61,6 +61,7 @@ FORMATS: dict[str, Callable[..., str]] = {
     "interval": interval,
     "estimate": estimate,
     "point": lambda figure, places=3: fixed(figure and figure[0], places),
+    "signed_percent": _or_blank(lambda value, places=1: f"{value:+z.{places}%}"),
     "tally": tally,
     "tag": text,  # a word among figures, aligned with them
     "text": text,

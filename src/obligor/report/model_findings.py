@@ -29,17 +29,17 @@ def _headlines(evidence: Evidence) -> Iterator[Finding]:
     yield from (Finding(each.level, each.text) for each in verdicts(evidence))
     for section in SECTIONS.values():
         yield from (each for each in section(evidence) if each.level in ("problem", "attention"))
+    for reason, rows in evidence.loans.left_out.items():
+        yield Finding("note", f"Left out {counted(rows, 'row')}: {reason}.")
 
 
 def sample_findings(evidence: Evidence) -> Iterator[Finding]:
-    """On the number of loans, the rows that were left out, and the horizon."""
+    """On the number of loans and the horizon."""
     for row in evidence.rows("stages"):
         if (fewest := min(row["bads"], row["goods"])) < FEW_BADS:
             few = counted(fewest, "bad" if fewest == row["bads"] else "good")
             where = "data" if row["stage"] == "all" else f"{row['stage']} stage"
             yield Finding("attention", f"The {where} has {few}, too few to rely on.")
-    for reason, rows in evidence.loans.left_out.items():
-        yield Finding("note", f"Left out {counted(rows, 'row')}: {reason}.")
     outcome = evidence.study.outcome
     if outcome.horizon and not outcome.as_of:
         yield Finding(

@@ -26,6 +26,7 @@ NOTABLE_RATIO, SERIOUS_RATIO = 1.1, 1.25
 # The same for the calibration error, as a share of the bad rate.
 NOTABLE_ERROR, SERIOUS_ERROR = 0.1, 0.25
 
+_MOVED = ("investigate", "act")
 _DIRECTIONS = {
     "pd": "a higher PD should be riskier",
     "score": "a higher score should be safer",
@@ -166,18 +167,25 @@ def _gini_drop(evidence: Evidence, model: Model) -> str | None:
     )
 
 
-def _stability(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
-    name = called(model.name)
+def _shifts(evidence: Evidence, model: Model) -> list[dict[str, Any]]:
     rows = evidence.rows("stability", model=model.name)
-    if evidence.stage != ALL:
-        rows = [row for row in rows if row["group"] == evidence.stage]
-    if not rows:
-        return "note", "Not measured", f"The stability of {name} needs loans from two periods."
-    flagged = [row for row in rows if row["band"] in ("investigate", "act")]
-    worst: dict[str, Any] = max(
-        (row for row in rows if row["subject"] == SCORE),
-        key=lambda row: (row in flagged, row["psi"] > row["noise"], row["psi"]),
+    return [row for row in rows if evidence.stage in (ALL, row["group"])]
+
+
+def largest_shift(evidence: Evidence, model: Model) -> dict[str, Any] | None:
+    """The score's row of `stability` in the judged stage, or in the period where it is worst."""
+    return max(
+        (row for row in _shifts(evidence, model) if row["subject"] == SCORE),
+        key=lambda row: (row["band"] in _MOVED, row["band"] == "stable", row["psi"]),
+        default=None,
     )
+
+
+def _stability(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
+    name, worst = called(model.name), largest_shift(evidence, model)
+    if worst is None:
+        return "note", "Not measured", f"The stability of {name} needs loans from two periods."
+    flagged = [row for row in _shifts(evidence, model) if row["band"] in _MOVED]
     parts = [f"PSI {fixed(worst['psi'])} from {worst['reference']} to {worst['group']}"]
     by_size = sorted(flagged, key=lambda row: -row["psi"])
     if moved := list(dict.fromkeys(row["subject"] for row in by_size if row["subject"] != SCORE)):
@@ -190,7 +198,11 @@ def _stability(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
         return "attention", "Moving", f"The scores of {name} are moving: {figures}."
     if moved or drop:
         label = "Ranking fades" if drop else "Inputs moving"
-        return "attention", label, f"The scores of {name} are stable, but not all is: {figures}."
+        return (
+            "attention",
+            label,
+            f"The scores of {name} are stable overall, but something has changed: {figures}.",
+        )
     if worst["band"] == "within noise":
         text = f"There are too few loans to tell whether {name} is stable: {figures}."
         return "note", "Too few to tell", text

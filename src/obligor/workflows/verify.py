@@ -34,7 +34,6 @@ _CLOSE: dict[str, Any] = {"rtol": 1e-6, "atol": 1e-9}
 # Predictions hold no bins, so only a refit checks the characteristics' rows in these.
 _SCORE_ROWS_ONLY = ("stability", "stability_bins")
 _WITH_EVIDENCE = ("build", "demo", "validate")
-_UNREADABLE = (ObligorError, OSError, ValueError, TypeError, LookupError, pl.exceptions.PolarsError)
 
 
 @dataclass(frozen=True)
@@ -170,11 +169,10 @@ def _check(file: str, kind: Any, fault: str | None) -> Check:
 
 def _guarded(checks: Iterator[Check], file: str, kind: Any) -> list[Check]:
     """An edited file can be unusable in any way, and that is a failed check, not a crash."""
-    done = []
+    done: list[Check] = []
     try:
-        for check in checks:
-            done.append(check)
-    except _UNREADABLE as error:
+        done.extend(checks)
+    except Exception as error:
         reason = (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
         done.append(_check(file, kind, f"could not be used with the other files: {reason}"))
     return done

@@ -7,7 +7,7 @@ import polars as pl
 from obligor.report.charts.chart import BLUE, GREEN, INK, ORANGE, PURPLE, VERMILION, Chart, axis
 from obligor.report.charts.series import groups, guide, line, share_axis, values
 
-_WHOLE = {"range": [-0.005, 1.01]}
+_WHOLE = {"range": [-0.01, 1.04]}
 _UNITS = {"pd": "PD", "score": "Score", "risk": "Value"}
 
 
@@ -95,14 +95,13 @@ def distribution_chart(distribution: pl.DataFrame, kind: str = "pd") -> Chart:
             "name": name.capitalize(),
             "x": middles,
             "y": values(distribution[name] / distribution[name].sum()),
-            "marker": {"color": shade, "opacity": 0.55},
+            "marker": {"color": shade},
         }
         for name, shade in (("goods", BLUE), ("bads", VERMILION))
     ]
     layout = {
         "xaxis": _value_axis(kind, showgrid=False),
         "yaxis": share_axis("Share of its class"),
-        "barmode": "overlay",
-        "bargap": 0.05,
+        "bargap": 0.15,
     }
     return Chart(f"{_UNITS[kind]} distribution by outcome", traces, layout)

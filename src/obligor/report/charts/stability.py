@@ -1,10 +1,8 @@
 """Charts of how loans, scores and characteristics move over time."""
 
-from typing import Any
-
 import polars as pl
 
-from obligor.report.charts.chart import INK, MUTED, PALE, VERMILION, Chart, axis, plain
+from obligor.report.charts.chart import INK, MUTED, PALE, Chart, axis, plain
 from obligor.report.charts.series import colour, groups, line, share_axis, values, whiskers
 
 _MOST_GROUPS = 4
@@ -13,41 +11,47 @@ _RISKY_TO_SAFE = ((213, 94, 0), (230, 159, 0), (140, 150, 160), (86, 180, 233), 
 
 
 def volume_chart(volume: pl.DataFrame, stages: pl.DataFrame | None = None) -> Chart:
-    """Loans and bad rate by month, over the window of each stage."""
-    x = [f"{month}-15" for month in volume["month"]]
-    bars = {"type": "bar", "name": "Loans", "x": x, "marker": {"color": PALE}}
-    traces = [
-        bars | {"y": values(volume["loans"])},
-        line("Bad rate", x, values(volume["bad_rate"]), VERMILION, yaxis="y2"),
+    """Loans and bad rate by month. A month's bar has the colour of the stage that takes it."""
+    windows = (
+        []
+        if stages is None
+        else stages.drop_nulls("from").filter(pl.col("stage") != "all").to_dicts()
+    )
+    # A stage that is drawn from the train period has no window of its own.
+    windows = windows[:1] + [row for row in windows[1:] if row["from"] > windows[0]["to"]]
+    first_day = (pl.col("month") + "-01").str.to_date()
+    taken = [
+        pl.when(first_day.is_between(row["from"].replace(day=1), row["to"])).then(
+            pl.lit(row["stage"])
+        )
+        for row in windows
     ]
-    layout: dict[str, Any] = {
-        "xaxis": axis(type="date", showgrid=False, hoverformat="%b %Y"),
+    rest = "in no stage" if windows else "Loans"
+    months = volume.with_columns(x=pl.col("month") + "-15", stage=pl.coalesce(*taken, pl.lit(rest)))
+    bars = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": values(rows["x"]),
+            "y": values(rows["loans"]),
+            "marker": {"color": PALE if name == rest else shade, "opacity": 0.6},
+        }
+        for name, shade, rows in groups(
+            months.sort(pl.col("stage") == rest, maintain_order=True), "stage"
+        )
+    ]
+    rates = line("Bad rate", values(months["x"]), values(months["bad_rate"]), INK, yaxis="y2")
+    layout = {
+        "xaxis": axis(
+            type="date", showgrid=False, hoverformat="%b %Y", ticks="outside", tickcolor="white"
+        ),
         "yaxis": axis("Loans", side="right", showgrid=False),
         "yaxis2": share_axis(
             "Bad rate", overlaying="y", side="left", rangemode="tozero", tickmode="auto"
         ),
-        "legend": {"y": 1.1},
-        "shapes": [],
-        "annotations": [],
+        "barmode": "overlay",
     }
-    windows = [] if stages is None else stages.drop_nulls("from").to_dicts()
-    for index, row in enumerate(windows):
-        # A stage that is drawn from the train period has no window of its own.
-        if row["stage"] == "all" or (index and row["from"] <= windows[0]["to"]):
-            continue
-        last = pl.Series([row["to"]])
-        ends = {
-            "x0": str(row["from"]),
-            "x1": str((last.dt.month_end() if row["to"].day == 1 else last)[0]),
-        }
-        fill = {"fillcolor": colour(index, row["stage"]), "opacity": 0.14, "line": {"width": 0}}
-        layout["shapes"].append(
-            {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"} | ends | fill
-        )
-        middle = str(row["from"] + (row["to"] - row["from"]) / 2)
-        place = {"x": middle, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
-        layout["annotations"].append(place | {"text": row["stage"], "font": {"color": INK}})
-    return Chart("Loans and bad rate by month", traces, layout)
+    return Chart("Loans and bad rate by month", [*bars, rates], layout)
 
 
 def shift_chart(bins: pl.DataFrame, reference: str, title: str = "Score distribution") -> Chart:
