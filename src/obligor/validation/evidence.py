@@ -4,6 +4,7 @@ import polars as pl
 
 from obligor.data.loans import Totals
 from obligor.data.names import STAGE
+from obligor.engine import one_blas_thread
 from obligor.study.evidence import Measuring
 from obligor.validation.comparison import comparison_tables
 from obligor.validation.performance import group_table, stage_tables
@@ -25,6 +26,12 @@ def evidence_tables(scored: Scored, settings: Measuring) -> dict[str, pl.DataFra
 
     Stability is between stages, or where there is only the stage `all`, between periods.
     """
+    # The products here are small, and threads would spend longer waiting for each other.
+    with one_blas_thread():
+        return _tables(scored, settings)
+
+
+def _tables(scored: Scored, settings: Measuring) -> dict[str, pl.DataFrame]:
     stage = judged_stage(scored)
     tables = {"stages": stage_table(scored), **stage_tables(scored, settings)}
     tables |= comparison_tables(scored, stage, settings)

@@ -125,7 +125,8 @@ def unpublished(batch: Batch) -> Batch:
 
 def labelled(table: pl.DataFrame, **labels: str) -> pl.DataFrame:
     """A table with constant columns in front, such as its model and stage."""
-    return table.select(*(pl.lit(text).alias(name) for name, text in labels.items()), pl.all())
+    front = [pl.Series(name, [text] * len(table), pl.String) for name, text in labels.items()]
+    return pl.DataFrame([*front, *table.get_columns()])
 
 
 def stacked(tables: dict[str, list[pl.DataFrame]]) -> dict[str, pl.DataFrame]:

@@ -22,7 +22,7 @@ _STUDY = {
     "derived": {"loan_to_income": "amount / income"},
     "bins": {"bureau_score": {"special": NO_BUREAU_FILE}},
     "outcome": {"horizon": HORIZON_MONTHS, "event_date": "charged_off_on", "as_of": "2023-09-30"},
-    "calibration": {"method": "platt"},
+    "calibration": {"method": "offset"},
     "compare": {"risk": "interest_rate"},
 }
 
