@@ -1,7 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from polars.testing import assert_frame_equal
+from scipy import special
 
 import obligor
 from benchmarks import coverage
@@ -72,6 +74,27 @@ def test_the_unit_is_months_from_twenty_and_copies_of_a_borrower_add_no_certaint
     once = gap(book.head(2000))
     copies = gap(pl.concat([book.head(2000).rename({"loan_id": "person"})] * 4), borrower="person")
     assert copies["high"] - copies["low"] == pytest.approx(once["high"] - once["low"], rel=0.15)
+
+
+def test_intervals_and_tests_are_clustered_by_borrower(book):
+    table = book.head(2000).rename({"loan_id": "person"})
+    once = validate(table, pd="true_pd")
+    copies = validate(
+        pl.concat([table] * 4), pd="true_pd", borrower="person", read={"batch_rows": 999}
+    )
+    for metric in ("auc", "pr_auc", "brier", "slope", "intercept", "bad_rate"):
+        assert copies.interval(metric) == pytest.approx(once.interval(metric), abs=5e-4)
+    assert_frame_equal(*(each.tables["calibration_tests"] for each in (once, copies)), abs_tol=0.01)
+
+
+def test_the_clustered_slope_equals_statsmodels(book):
+    table = book.head(3000).with_columns(person=pl.row_index() // 3)
+    terms = sm.add_constant(special.logit(table["true_pd"].to_numpy()))
+    oracle = sm.Logit(table["bad"].to_numpy(), terms).fit(
+        disp=0, cov_type="cluster", cov_kwds={"groups": table["person"].to_numpy().astype(int)}
+    )
+    found = validate(table, pd="true_pd", borrower="person").interval("slope")
+    assert found[1:] == pytest.approx(oracle.conf_int()[1], abs=1e-4)
 
 
 def test_too_few_events(book):

@@ -129,7 +129,10 @@ def _required_kinds(
         (recipe.count, "number"),
         (recipe.outcome.event_date, "date"),
     ]
-    wanted += [(name, "number") for name in numbers]
+    for name in numbers:
+        if name == recipe.target:
+            raise ObligorError(f"{quoted(name)} is the outcome, so it cannot be a model.")
+        wanted.append((name, "number"))
     for feature in derived:
         for name, as_date in columns_in(feature.expression):
             if name in (recipe.target, recipe.outcome.event_date):

@@ -1,6 +1,7 @@
 """Whether PDs are true probabilities: scores, slope and tests, from counts per PD."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,8 @@ def log_loss_estimate(counts: RiskCounts, confidence: float) -> Interval:
 
 def bad_rate_estimate(counts: RiskCounts, confidence: float) -> Interval:
     """The bad rate, with Jeffreys' interval."""
-    row = _bands(counts, np.zeros(1, dtype=np.intp), confidence).row(0, named=True)
+    flat = replace(counts, risk=np.full(len(counts.risk), counts.bad_rate))
+    row = _bands(flat, np.zeros(1, dtype=np.intp), confidence).row(0, named=True)
     return Interval(row["bad_rate"], row["low"], row["high"])
 
 
@@ -94,7 +96,7 @@ def fit_line(counts: RiskCounts, confidence: float, free_slope: bool = True) -> 
         step = inverse @ (terms @ (counts.bads - counts.loans * pd))
         if np.abs(step).max() < 1e-6:
             found = [
-                Interval.normal(value, counts.variance(own * pd, own * (1 - pd)), confidence)
+                Interval.normal(value, counts.variance(-own * pd, own * (1 - pd)), confidence)
                 for value, own in zip(
                     (shift + step + [0, 1][: len(terms)]).tolist(), inverse @ terms, strict=True
                 )
@@ -123,7 +125,7 @@ def binomial(loans: float, bads: float, pd: float) -> float:
 
 
 def _inflation(counts: RiskCounts, starts: Ints, pd: Floats) -> Floats:
-    """How much sampling weights multiply each band's binomial variance. Without them, 1.
+    """How much weights and clustering multiply each band's binomial variance. Without them, 1.
 
     Goods and bads are taken apart, since a sample often keeps them at different rates.
     """
@@ -137,7 +139,8 @@ def _inflation(counts: RiskCounts, starts: Ints, pd: Floats) -> Floats:
         overall = squares.sum() / weight.sum() if weight.any() else either
         return np.where(weight > 0, squares / np.where(weight > 0, weight, 1), overall)
 
-    return np.asarray((1 - pd) * per_loan(bad_squares, bads) + pd * per_loan(good_squares, goods))
+    weighting = (1 - pd) * per_loan(bad_squares, bads) + pd * per_loan(good_squares, goods)
+    return np.asarray(weighting * counts.clustering)
 
 
 def _bands(counts: RiskCounts, starts: Ints, confidence: float) -> pl.DataFrame:

@@ -102,6 +102,11 @@ class RiskCounts:
         """Of a statistic that one more good, or bad, at each level would move by so much."""
         return float(self.good_squares @ of_good**2 + self.bad_squares @ of_bad**2)
 
+    @cached_property
+    def clustering(self) -> float:
+        """How many times the bad rate's variance exceeds that of independent loans."""
+        return 1.0
+
     @property
     def has_both_classes(self) -> bool:
         return self.total_goods > 0 and self.total_bads > 0

@@ -87,6 +87,8 @@ def _ranking(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
             f"{USUAL_GINIS[0]:.2f} to {USUAL_GINIS[1]:.2f}. Check that every input is known "
             "before lending.",
         )
+    if evidence.stage == "train":
+        return "attention", "Untested", f"{name} was measured only where it was fitted: {figure}."
     if gini.value < USUAL_GINIS[0]:
         return "good", "Moderate", f"{name} ranks moderately: {figure}."
     return "good", "Strong", f"{name} ranks well: {figure}."

@@ -44,8 +44,6 @@ def audited(
         numbers=outsiders.sources.values(),
     )
     recipe, loans = prepared.recipe, prepared.loans
-    if recipe.target in outsiders.sources.values():
-        raise ObligorError(f"{quoted(recipe.target)} is the outcome, so it cannot be a model.")
     if segment and segment not in loans.types:
         raise ObligorError(f"{table.name}, column {quoted(segment)} cannot be a segment.")
     id_column = recipe.id or find_id(loans)
@@ -74,7 +72,10 @@ def audited(
 
 def _scored_by(loans: Loans, model: Model) -> Loans:
     reason = f"not scored by {quoted(model.name)}"
-    return loans.keeping(lambda batch: batch[model.column].is_not_null(), reason)
+    scored = loans.keeping(lambda batch: batch[model.column].is_not_null(), reason)
+    if not scored.rows.fold(len):
+        raise ObligorError(f"{loans.name}: {quoted(model.name)} scores none of the loans left.")
+    return scored
 
 
 def _segment_names(rows: Rows, column: str) -> dict[str, str]:

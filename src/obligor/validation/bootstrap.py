@@ -54,11 +54,8 @@ class Resampling:
                 'evidence.resample = "months" needs a date column, and loans from two months or '
                 "more in the stage that is compared."
             )
-        if scored.has(BORROWER):
-            return cls("borrowers", BORROWER)
-        ids = scored.rows.map(lambda batch: batch.select(ID)) if scored.has_ids else None
-        repeated = ids and ids.group(ID).fold(lambda batch: len(batch) - batch[ID].n_unique())
-        return cls("borrowers", ID) if repeated else cls("loans")
+        column = BORROWER if scored.has(BORROWER) else scored.repeated
+        return cls("borrowers", column) if column else cls("loans")
 
     def units(self, batch: Batch) -> tuple[Ints, int]:
         if self.unit == "months":

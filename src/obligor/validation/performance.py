@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from obligor.data.names import STAGE
 from obligor.metrics import calibration, discrimination
 from obligor.metrics.bands import in_bands
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.intervals import Interval
 from obligor.study.evidence import Measuring
+from obligor.validation.clusters import clustered_counts
 from obligor.validation.scored import CONSTANT, Model, Scored, labelled, stacked
 
 CURVE_POINTS = 120
@@ -54,7 +56,7 @@ def stage_tables(scored: Scored, settings: Measuring) -> dict[str, pl.DataFrame]
     """`metrics`, `curves`, `thresholds`, `gains`, `distribution`, `reliability` and the tests."""
     parts = defaultdict(list)
     for model in scored.models:
-        for stage, counts in scored.counts(model).items():
+        for stage, counts in clustered_counts(scored, model, STAGE).items():
             tables = {"metrics": _metric_table(model, counts, settings)}
             if model.name != CONSTANT and counts.has_both_classes:
                 tables |= _ranking_tables(model, counts, settings)
@@ -129,7 +131,7 @@ def group_table(scored: Scored, key: str, name: str, settings: Measuring) -> pl.
     """Each judged model's ranking and level in each period or segment, in the column `name`."""
     rows = []
     for model in (each for each in scored.models if each.judged):
-        for group, counts in scored.counts(model, key).items():
+        for group, counts in clustered_counts(scored, model, key).items():
             found = ranking_metrics(counts, settings.confidence)
             found["bad_rate"] = calibration.bad_rate_estimate(counts, settings.confidence)
             row: dict[str, Any] = {"model": model.name, name: group}

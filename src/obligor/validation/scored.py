@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from obligor.card.model import Card
 from obligor.data.column_type import as_floats
 from obligor.data.loans import Outcomes, Totals
 from obligor.data.names import BAD, COUNT, INTERNAL, ROW, STAGE, WEIGHT
-from obligor.data.stages import STAGES
+from obligor.data.stages import STAGES, count_distinct
 from obligor.engine import Batch, ByKey, Rows
 from obligor.engine.rows import S
 from obligor.metrics.counts import RiskCounts
@@ -70,6 +71,14 @@ class Scored:
 
     def has(self, column: str) -> bool:
         return bool(self.rows.fold(lambda batch: int(column in batch)))
+
+    @cached_property
+    def repeated(self) -> str | None:
+        """The borrower column, or failing that the id, if any of its values recurs."""
+        column = BORROWER if self.has(BORROWER) else ID if self.has_ids else None
+        if column is None or count_distinct(self.rows, column) == self.rows.fold(len):
+            return None
+        return column
 
     def by(self, key: str, columns: Iterable[str], summarise: Callable[[Batch], S]) -> dict[str, S]:
         """A summary of each group's rows that have all of `columns`. Stages are in their order."""

@@ -118,7 +118,7 @@ def _subjects(
     for group, counts in by_group.items():
         loans = in_bands(counts.risk, counts.loans, edges)
         effective = counts.total**2 / float((counts.good_squares + counts.bad_squares).sum())
-        mean = float(counts.loans @ counts.risk) / counts.total
+        mean = float((counts.loans / counts.total) @ counts.risk)
         groups[group] = _Spread(loans, loans, effective, mean)
     labels = [f"[{low:.6g}, {high:.6g})" for low, high in pairwise([-np.inf, *edges, np.inf])]
     yield SCORE, labels, groups, bool(model.score_column) or model.kind == "score"
