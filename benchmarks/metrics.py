@@ -20,13 +20,6 @@ from obligor.validation.scored import ALL
 ROWS = 1_000_000
 
 
-def _auc_and_ks(
-    bad: np.ndarray, risk: np.ndarray, weight: np.ndarray | None
-) -> tuple[float, float]:
-    counts = obligor.metrics.risk_counts(bad, risk, weight)
-    return counts.auc, counts.ks
-
-
 def ranking(bad: np.ndarray, pd: np.ndarray, weights: np.ndarray) -> Iterator[list[str]]:
     cases = {
         "Distinct PDs": (pd, None),
@@ -34,7 +27,7 @@ def ranking(bad: np.ndarray, pd: np.ndarray, weights: np.ndarray) -> Iterator[li
         "Distinct PDs, weighted": (pd, weights),
     }
     for name, (risk, weight) in cases.items():
-        ours, (auc, _) = timed(lambda r=risk, w=weight: _auc_and_ks(bad, r, w), 5)
+        ours, (auc, _) = timed(lambda r=risk, w=weight: obligor.metrics.auc_and_ks(bad, r, w), 5)
         theirs, oracle = timed(lambda r=risk, w=weight: roc_auc_score(bad, r, sample_weight=w))
         assert abs(auc - oracle) < 1e-10
         yield ratio_row(name, ours, theirs)

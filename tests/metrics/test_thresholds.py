@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
 from obligor import metrics
@@ -101,3 +103,11 @@ def test_a_thinned_curve_is_small_and_keeps_the_ks(rng):
     curve = Sweep(counts).curve(100)
     assert len(curve) <= 103
     assert (curve["recall"] - curve["false_positive_rate"]).max() == pytest.approx(counts.ks)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(-3, 3), st.integers(0, 3)), max_size=12))
+def test_the_short_cut_equals_the_full_counts(rows):
+    bad, risk, weight = np.array([(0, 0, 1), (1, 1, 1), *rows]).T
+    for own in (None, weight):
+        counts = metrics.risk_counts(bad, risk, own)
+        assert metrics.auc_and_ks(bad, risk, own) == pytest.approx((counts.auc, counts.ks))

@@ -1,6 +1,7 @@
 import re
 import tomllib
 from datetime import date
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ from polars.testing import assert_frame_equal
 import obligor
 from obligor import ObligorError
 from obligor.report.model_findings import build_findings
+from obligor.study.file import load_study
 from tests.tables import shuffled
 
 
@@ -193,3 +195,18 @@ def test_three_stages_on_lending_club(books, tmp_path):
     assert list(windows(results)) == ["train", "calibrate", "test"]
     assert not results.staged.timeline.overlaps
     assert obligor.verify(results.folder).ok
+
+
+def test_the_flags_of_build_are_shorthand_for_the_sections(cli, book):
+    book.drop("true_pd").write_parquet("loans.parquet")
+    flags = "--target bad --date funded_on --horizon 12 --event-date charged_off_on --event-lag 1 --as-of 2022-06-30"
+    flags += " --calibration offset --imbalance weights --capacity 0.02 --out run"
+    done = cli("build", "loans.parquet", *flags.split())
+    assert (done.code, "between stages, while earlier outcomes settle" in done.out) == (0, True)
+    study = load_study(Path("run/study.toml"))
+    assert (study.outcome.event_lag, study.imbalance.method, study.evidence.capacities) == (
+        1,
+        "weights",
+        (0.02,),
+    )
+    assert obligor.load("run").calibration.method == "offset"

@@ -62,6 +62,8 @@ def build(
     borrower: options.Borrower = None,
     horizon: options.Horizon = None,
     event_date: options.EventDate = None,
+    event_lag: options.EventLag = None,
+    undated: options.Undated = None,
     as_of: options.AsOf = None,
     calibration: Annotated[
         str | None, typer.Option(metavar="METHOD", help="offset, platt or isotonic.")
@@ -80,7 +82,7 @@ def build(
     """Fit a card, measure it on loans that it has not seen, and write the report."""
     roles = {"target": target, "date": date, "id": id, "weight": weight, "count": count}
     sections = options.sections(
-        outcome={"horizon": horizon, "event_date": event_date, "as_of": as_of},
+        outcome=options.outcome(horizon, event_date, event_lag, undated, as_of),
         calibration={"method": calibration},
         imbalance={"method": imbalance},
         compare={"challengers": challenger},

@@ -33,6 +33,12 @@ EventDate: TypeAlias = Annotated[str | None, column("The date on which a loan we
 Horizon: TypeAlias = Annotated[
     int | None, typer.Option(metavar="MONTHS", help="How long each loan is watched.")
 ]
+EventLag: TypeAlias = Annotated[
+    int | None, typer.Option(metavar="MONTHS", help="Months to add to the event date.")
+]
+Undated: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="RULE", help="For bads with no event date: decision_date.")
+]
 AsOf: TypeAlias = Annotated[
     str | None, typer.Option(metavar="YYYY-MM-DD", help="The date of the extract.")
 ]
@@ -50,6 +56,18 @@ Special: TypeAlias = Annotated[
     list[float] | None,
     typer.Option(metavar="CODE", help="A code such as -999 that gets its own bin. Repeatable."),
 ]
+
+
+def outcome(
+    horizon: int | None,
+    event_date: str | None,
+    lag: int | None,
+    undated: str | None,
+    as_of: str | None,
+) -> dict[str, Any]:
+    """The options on the horizon as a study's `[outcome]` section."""
+    event = {"event_date": event_date, "event_lag": lag, "undated": undated}
+    return {"horizon": horizon, "as_of": as_of, **event}
 
 
 def sections(**named: dict[str, Any]) -> dict[str, Any]:

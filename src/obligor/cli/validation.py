@@ -38,6 +38,8 @@ def validate(
     count: options.Count = None,
     horizon: options.Horizon = None,
     event_date: options.EventDate = None,
+    event_lag: options.EventLag = None,
+    undated: options.Undated = None,
     as_of: options.AsOf = None,
     capacity: options.Capacity = None,
     force: options.Force = False,
@@ -52,7 +54,7 @@ def validate(
     settings |= {"target": target, "date": date, "segment": segment, "id": id, "read": read}
     settings |= {"borrower": borrower, "weight": weight, "count": count}
     settings |= options.sections(
-        outcome={"horizon": horizon, "event_date": event_date, "as_of": as_of},
+        outcome=options.outcome(horizon, event_date, event_lag, undated, as_of),
         evidence={"capacities": capacity},
     )
     with terminal.progress() as progress:

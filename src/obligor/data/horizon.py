@@ -48,7 +48,7 @@ def within_horizon(rows: Rows, settings: Labelling, table: str) -> tuple[Rows, i
             raise ObligorError(
                 f"{cell_place(table, batch, happened, blank.arg_true()[0])}: the loan is bad but "
                 f"has no event date ({counted(undated, 'such row')} in all). Fill them in, or if "
-                'they never paid, set outcome.undated = "decision_date".'
+                'they never paid, set outcome.undated = "decision_date" (--undated).'
             )
         # An event date that gives only the month reads as the 1st, so only months are compared.
         early = batch[BAD] & (batch[happened] < batch[decided].dt.month_start()).fill_null(False)

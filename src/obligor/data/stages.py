@@ -20,6 +20,7 @@ from obligor.study.stages import DEFAULT_CALIBRATE_SHARE
 STAGES = ("train", "holdout", "calibrate", "test")
 STAGE_TYPE = pl.Enum(STAGES)
 OUTSIDE = "outside the stage windows"
+IN_GAP = "between stages, while earlier outcomes settle"
 SEEN_BORROWER = "borrower already in an earlier stage"
 _KEY = INTERNAL + "fingerprint"
 _CONTENT = INTERNAL + "content"
@@ -50,7 +51,9 @@ def assign_stages(
     calibrate_share = _calibrate_share(study)
     timeline = _timeline(loans, study, calibrate_share, horizon)
     loans = replace(loans, rows=loans.rows.map(lambda batch: _by_date(batch, study, timeline)))
-    loans = loans.keeping(lambda batch: batch[STAGE].is_not_null(), OUTSIDE)
+    loans = loans.keeping(
+        lambda batch: batch[STAGE].is_not_null(), OUTSIDE if study.stages.windows else IN_GAP
+    )
     id_column = study.id or find_id(loans)
     for role, column in (("id", id_column), ("borrower", study.borrower)):
         refuse_blanks(loans.rows, column, role)

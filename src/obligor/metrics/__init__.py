@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from obligor.metrics.ranking import (
     auc,
+    auc_and_ks,
     auc_interval,
     capture,
     confusion,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "auc",
+    "auc_and_ks",
     "auc_interval",
     "binomial",
     "brier",

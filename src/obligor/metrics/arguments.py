@@ -7,21 +7,20 @@ import numpy as np
 from obligor.arrays import Floats, Mask
 from obligor.data.loans import Outcomes
 from obligor.errors import ObligorError, quoted
-from obligor.metrics.counts import RiskCounts
 
 
-def counts_of(bad: Any, risk: Any, weight: Any, count: Any, name: str) -> RiskCounts:
-    """The checked arguments as counts per level of risk. A `pd` must be a probability."""
+def checked(bad: Any, risk: Any, weight: Any, count: Any, name: str) -> tuple[Floats, Outcomes]:
+    """The risks and their outcomes. A `pd` must be a probability."""
     is_bad = outcomes(bad)
     rows = len(is_bad)
     values = numbers(risk, name, rows)
     if name == "pd":
         refuse_rows((values < 0) | (values > 1), values, name, "is not a probability from 0 to 1")
     sizes = weights(count, "count", rows), weights(weight, "weight", rows)
-    counts = RiskCounts.of(values, Outcomes(is_bad, *sizes))
-    if not counts.total:
+    each = Outcomes(is_bad, *sizes)
+    if not rows or (each.mass is not None and not each.mass.any()):
         raise ObligorError("There are no loans to measure.")
-    return counts
+    return values, each
 
 
 def level(confidence: float) -> float:

@@ -145,6 +145,23 @@ class RiskCounts:
         return float(self._gaps.max())
 
 
+def area_and_gap(risk: Floats, outcomes: Outcomes) -> tuple[float, float]:
+    """AUC and KS alone. Both need the goods only at the risks of bads, which is far less work."""
+    bad, mass = outcomes.bad, outcomes.mass
+    bads = RiskCounts.of(risk[bad], Outcomes(bad[bad], None if mass is None else mass[bad], None))
+    goods = risk[~bad]
+    order = None if mass is None else goods.argsort()
+    goods.sort()
+    weight = None if mass is None else np.append(0, mass[~bad][order].cumsum())
+    below, up_to = (
+        rank / len(goods) if weight is None else weight[rank] / weight[-1]
+        for rank in (goods.searchsorted(bads.risk), goods.searchsorted(bads.risk, "right"))
+    )
+    steps = bads.bads / bads.total_bads
+    gap = max((below - (bads.bads_up_to - steps)).max(), (bads.bads_up_to - up_to).max())
+    return float((steps * (below + up_to)).sum()) / 2, float(gap)
+
+
 def _run_starts(ordered: Floats) -> np.ndarray:
     new = np.ones(len(ordered), dtype=bool)
     np.not_equal(ordered[1:], ordered[:-1], out=new[1:])

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def _counts(bad: Any, pd: Any, weight: Any, count: Any) -> RiskCounts:
-    return arguments.counts_of(bad, pd, weight, count, "pd")
+    return RiskCounts.of(*arguments.checked(bad, pd, weight, count, "pd"))
 
 
 def _defined(result: T | None, reason: str) -> T:

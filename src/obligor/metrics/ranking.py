@@ -4,9 +4,11 @@ from typing import Any
 
 import polars as pl
 
+from obligor.arrays import Floats
+from obligor.data.loans import Outcomes
 from obligor.errors import ObligorError
 from obligor.metrics import arguments
-from obligor.metrics.counts import RiskCounts
+from obligor.metrics.counts import RiskCounts, area_and_gap
 from obligor.metrics.discrimination import (
     Sweep,
     auc_estimate,
@@ -17,12 +19,22 @@ from obligor.metrics.discrimination import (
 from obligor.metrics.intervals import BANDS, CONFIDENCE, Interval
 
 
-def risk_counts(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> RiskCounts:
-    """One sort of the rows, from which `.auc`, `.gini` and `.ks` are all read."""
-    counts = arguments.counts_of(bad, risk, weight, count, "risk")
-    if not counts.has_both_classes:
+def _ranked(bad: Any, risk: Any, weight: Any, count: Any) -> tuple[Floats, Outcomes]:
+    values, each = arguments.checked(bad, risk, weight, count, "risk")
+    present = each.bad if each.mass is None else each.bad[each.mass > 0]
+    if present.all() or not present.any():
         raise ObligorError("The outcomes have one class only. Ranking needs goods and bads.")
-    return counts
+    return values, each
+
+
+def risk_counts(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> RiskCounts:
+    """The goods and bads at each level of risk, from one sort of the rows."""
+    return RiskCounts.of(*_ranked(bad, risk, weight, count))
+
+
+def auc_and_ks(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> tuple[float, float]:
+    """Both, for the price of one."""
+    return area_and_gap(*_ranked(bad, risk, weight, count))
 
 
 def auc(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
@@ -31,17 +43,17 @@ def auc(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
     >>> round(auc([1, 1, 0, 0], [0.9, 0.4, 0.4, 0.1]), 3)
     0.875
     """
-    return risk_counts(bad, risk, weight, count).auc
+    return auc_and_ks(bad, risk, weight, count)[0]
 
 
 def gini(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
     """2 × AUC − 1."""
-    return risk_counts(bad, risk, weight, count).gini
+    return 2 * auc(bad, risk, weight, count) - 1
 
 
 def ks(bad: Any, risk: Any, weight: Any = None, count: Any = None) -> float:
     """The Kolmogorov-Smirnov distance between the risks of goods and bads."""
-    return risk_counts(bad, risk, weight, count).ks
+    return auc_and_ks(bad, risk, weight, count)[1]
 
 
 def auc_interval(

@@ -107,9 +107,11 @@ def comparison_findings(evidence: Evidence) -> Iterator[Finding]:
     else:
         yield from (_gini_gap(gap, bads) for gap in gaps if gap["against"] != CONSTANT)
     lists = evidence.rows("workload", model=common[0]["model"])
-    found = (f"{short(row['capacity'] * 100)}% holds {percent(row['capture'])}" for row in lists)
+    row = lists[(len(lists) - 1) // 2]
     yield Finding(
-        "note", f"By {called(lists[0]['model'])}, the riskiest {', '.join(found)} of the bads."
+        "note",
+        f"The {short(row['capacity'] * 100)}% of loans that {called(row['model'])} finds riskiest "
+        f"hold {percent(row['capture'])} of the bads.",
     )
 
 

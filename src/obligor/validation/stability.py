@@ -120,8 +120,7 @@ def _subjects(
         effective = counts.total**2 / float((counts.good_squares + counts.bad_squares).sum())
         mean = float((counts.loans / counts.total) @ counts.risk)
         groups[group] = _Spread(loans, loans, effective, mean)
-    labels = [f"[{low:.6g}, {high:.6g})" for low, high in pairwise([-np.inf, *edges, np.inf])]
-    yield SCORE, labels, groups, bool(model.score_column) or model.kind == "score"
+    yield SCORE, _labels(edges), groups, bool(model.score_column) or model.kind == "score"
     if model.name not in scored.cards:
         return
     found = bin_counts(scored, model.name, key)
@@ -134,6 +133,15 @@ def _subjects(
             mean = float(mass @ points / mass.sum())
             groups[group] = _Spread(bins[:, :2].sum(axis=1), mass, effective, mean)
         yield each.name, each.labels, groups, True
+
+
+def _labels(edges: Floats) -> list[str]:
+    """With four digits, or as many more as it takes to tell the edges apart."""
+    for digits in range(4, 18):
+        ends = [f"{end:.{digits}g}" for end in (-np.inf, *edges, np.inf)]
+        if len(set(ends)) == len(ends):
+            break
+    return [f"[{low}, {high})" for low, high in pairwise(ends)]
 
 
 def woe_tables(scored: Scored) -> dict[str, pl.DataFrame]:

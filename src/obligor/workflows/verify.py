@@ -100,7 +100,7 @@ def verify(
     if refit:
         progress("Running the study again")
         checks += _guarded(_refitted(path, manifest, inputs["data"]), STUDY, "refitted")
-    made_with = manifest.get("versions", {}).get("obligor")
+    made_with = manifest["versions"].get("obligor")
     if made_with != __version__:
         detail = f"is from Obligor {made_with}, whose results may differ from {__version__}'s"
         checks.append(Check(MANIFEST, "recomputed", "skipped", detail))
@@ -115,6 +115,8 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
         raise ObligorError(f"{folder} is from a newer Obligor. Upgrade this one to verify it.")
     inputs, outputs = manifest.get("inputs"), manifest.get("outputs")
     if not (isinstance(inputs, dict) and isinstance(outputs, dict) and "command" in manifest):
+        return None
+    if not isinstance(manifest.get("versions"), dict):
         return None
     named = (
         isinstance(each, dict) and isinstance(each.get("path"), str) for each in inputs.values()
@@ -144,7 +146,7 @@ def _output_digests(folder: Path, recorded: Mapping[str, str]) -> Iterator[Check
 
 
 def _input_digests(inputs: dict[str, Path], manifest: dict[str, Any]) -> Iterator[Check]:
-    if "data" not in manifest["inputs"]:
+    if "data" not in manifest["inputs"] and manifest["command"] in _WITH_EVIDENCE:
         yield Check("The data", "digest", "skipped", "was a table in memory, so it has no digest")
     for role, recorded in manifest["inputs"].items():
         path = inputs[role]
