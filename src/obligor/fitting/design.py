@@ -8,12 +8,12 @@ import polars as pl
 
 from obligor.arrays import Floats
 from obligor.binning.binned import Binned
-from obligor.card.coding import Coder
-from obligor.card.inputs import input_values
 from obligor.data.column_type import ColumnType
 from obligor.data.loans import Outcomes, Totals
 from obligor.data.names import BAD, COUNT, WEIGHT
 from obligor.engine import Batch, Rows, one_blas_thread, parallel, row_chunks
+from obligor.fitting.cells import Cells
+from obligor.fitting.memo import FORGETFUL, Memo
 
 _CHUNK_ROWS = 2**14
 
@@ -48,20 +48,21 @@ class Design:
 
     @classmethod
     def of(
-        cls, rows: Rows, bins: Sequence[Binned], types: Mapping[str, ColumnType], totals: Totals
+        cls,
+        rows: Rows,
+        bins: Sequence[Binned],
+        types: Mapping[str, ColumnType],
+        totals: Totals,
+        memo: Memo = FORGETFUL,
     ) -> "Design":
-        coders = {each.name: Coder(each.rules, types) for each in bins}
+        cells = Cells({each.name: each.rules for each in bins}, types, memo)
 
         def code_batch(batch: Batch) -> Batch:
-            def code(name: str) -> pl.Series:
-                coder = coders[name]
-                values = {each: input_values(batch[each], types[each])[0] for each in coder.axes}
-                return pl.Series(name, coder.cells(values))
-
             outcome = [batch[name].rechunk() for name in (BAD, COUNT, WEIGHT) if name in batch]
-            return pl.DataFrame([*parallel(code, coders, len(batch)), *outcome])
+            codes = [pl.Series(name, own) for name, own in cells.of(batch).items()]
+            return pl.DataFrame([*codes, *outcome])
 
-        woe = {each.name: each.woe[coders[each.name].bins] for each in bins}
+        woe = {each.name: each.woe[cells.coders[each.name].bins] for each in bins}
         return cls(rows.map(code_batch), woe, totals)
 
     @property

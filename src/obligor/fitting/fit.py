@@ -17,6 +17,7 @@ from obligor.fitting import leaks
 from obligor.fitting.assemble import assemble
 from obligor.fitting.candidates import Candidates, find_candidates
 from obligor.fitting.imbalance import treated
+from obligor.fitting.memo import FORGETFUL, Memo
 from obligor.fitting.prepare import Prepared, prepare
 from obligor.fitting.screening import AFTER_LENDING, Verdict
 from obligor.fitting.selection import Selected, select
@@ -65,10 +66,12 @@ class Fitted:
     """The uncalibrated card under each other treatment of imbalance."""
 
 
-def fit_card(prepared: Prepared[Any], train: Loans, calibrate: Loans | None = None) -> Fitted:
+def fit_card(
+    prepared: Prepared[Any], train: Loans, calibrate: Loans | None = None, memo: Memo = FORGETFUL
+) -> Fitted:
     """The card of the training loans, calibrated as the recipe says."""
     recipe: Recipe = prepared.recipe
-    raw, candidates, plain = _screened(prepared, find_candidates(prepared, train))
+    raw, candidates, plain = _screened(prepared, find_candidates(prepared, train, memo))
     method = recipe.imbalance.method
     models = {
         each: treated(plain, each, recipe.imbalance)

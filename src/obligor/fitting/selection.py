@@ -43,7 +43,7 @@ def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Sele
     names.sort(key=lambda name: name not in limits.keep)
     _require_some(names, candidates, dropped)
     bins = [candidates.bins[name] for name in names]
-    design = Design.of(candidates.rows, bins, types, candidates.totals)
+    design = Design.of(candidates.rows, bins, types, candidates.totals, candidates.memo)
 
     found = _correlations(design, names)
     dropped |= redundancy.correlated(found, limits.max_correlation, limits.keep)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from obligor.study.changes import Change
 from obligor.study.evidence import Comparing, Measuring, Outside
 from obligor.study.formula import parse_formula
 from obligor.study.policy import PolicySettings, ReasonSettings
@@ -249,6 +250,8 @@ class Study(Recipe):
     compare: Comparing = Comparing()
     policy: PolicySettings = PolicySettings()
     reasons: ReasonSettings = ReasonSettings()
+    changes: tuple[Change, ...] = ()
+    """Changes made by hand, each with its `column`, `change` and `reason`, oldest first."""
 
 
 class Audit(Labelling, Outside):
