@@ -7,7 +7,7 @@ from obligor.errors import ObligorError
 from obligor.version import __version__
 
 if TYPE_CHECKING:
-    from obligor import export, metrics, portfolio, simulate
+    from obligor import export, metrics, portfolio, simulate, workbench
     from obligor.binning.result import Bins
     from obligor.card.file import load
     from obligor.card.model import Card
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from obligor.fitting.fit import fit, fit_bins
     from obligor.workflows.build import build
     from obligor.workflows.demo import demo
+    from obligor.workflows.edit import edit
     from obligor.workflows.explain import explain
     from obligor.workflows.export import export_card
     from obligor.workflows.import_card import import_card
@@ -32,6 +33,7 @@ __all__ = [
     "__version__",
     "build",
     "demo",
+    "edit",
     "explain",
     "export",
     "export_card",
@@ -49,15 +51,17 @@ __all__ = [
     "validate",
     "verify",
     "verify_probes",
+    "workbench",
 ]
 
 # Names load on first use, so that scoring never pays for fitting or charts.
-_PACKAGES = {"export", "sklearn", "metrics", "portfolio", "simulate"}
+_PACKAGES = {"workbench", "export", "sklearn", "metrics", "portfolio", "simulate"}
 _HOMES = {
     "Bins": "binning.result",
     "Card": "card.model",
     "build": "workflows.build",
     "demo": "workflows.demo",
+    "edit": "workflows.edit",
     "explain": "workflows.explain",
     "export_card": "workflows.export",
     "fit": "fitting.fit",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from obligor.cli import deployment, modelling, portfolio, scoring, validation
+from obligor.cli import deployment, editing, modelling, portfolio, scoring, validation
 from obligor.cli.options import with_reading
 from obligor.errors import ObligorError
 from obligor.version import __version__
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command()(modelling.demo)
 app.command()(with_reading(modelling.init))
 app.command()(with_reading(modelling.build))
+app.command()(editing.edit)
 app.command()(with_reading(scoring.score))
 app.command()(with_reading(scoring.explain))
 app.command()(deployment.export)

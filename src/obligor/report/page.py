@@ -26,26 +26,27 @@ def _rows(table: pl.DataFrame | list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    """The templates, with their filters and shared values."""
+    made = Environment(
         loader=PackageLoader("obligor.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": str}
-    environment.filters |= FORMATS | {"rows": _rows}
-    environment.globals |= {
+    made.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": str}
+    made.filters |= FORMATS | {"rows": _rows}
+    made.globals |= {
         "static": _static,
         "plotly": _plotly,
         "chart_template": TEMPLATE,
         "formats": FORMATS,
         "version": __version__,
     }
-    return environment
+    return made
 
 
 def render(template: str, **values: Any) -> str:
     """A template's HTML. Every value is escaped."""
-    return _environment().get_template(template).render(**values)
+    return environment().get_template(template).render(**values)

@@ -1,0 +1,196 @@
+"""Write edits into a study file, keeping everything else in it as it was."""
+
+import shutil
+import tomllib
+from collections.abc import Iterable, Mapping, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import AoT, Array, InlineTable, Table
+
+from obligor.data.names import Names
+from obligor.editing.changes import LISTS, changed_columns, own_settings
+from obligor.errors import ObligorError
+from obligor.files import decode, read_bytes, whole_file
+from obligor.study.changes import Change
+from obligor.study.settings import Study
+
+_LONGEST_LINE = 88
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """A study file as it was when it was read or last written."""
+
+    path: Path
+    content: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "StudyFile":
+        # Resolved, so that saving writes through a link and does not replace it.
+        return cls(path.resolve(), read_bytes(path))
+
+    @property
+    def has_changed(self) -> bool:
+        try:
+            return read_bytes(self.path) != self.content
+        except ObligorError:
+            return True
+
+    def edited(self, saved: Study, study: Study, names: Names) -> str:
+        """The text, which stood for `saved`, with the differences of `study` written in."""
+        original = decode(self.content, self.path.name)
+        text = original.replace("\r\n", "\n")
+        document = tomlkit.parse(text if text.endswith("\n") else text + "\n")
+        for name in changed_columns(saved, study):
+            _write_bins(document, name, own_settings(saved, name), own_settings(study, name), names)
+        for key in LISTS:
+            if set(wanted := getattr(study.selection, key)) != set(getattr(saved.selection, key)):
+                _write_list(_section(document, "selection"), key, wanted, names)
+        _write_changes(document, study.changes[len(saved.changes) :])
+        text = tomlkit.dumps(document)
+        self._check(text, study, names)
+        return text.replace("\n", "\r\n") if "\r\n" in original else text
+
+    def _check(self, text: str, study: Study, names: Names) -> None:
+        """TOML has many ways to lay out a table, so the result is read back before it is used."""
+        try:
+            values, before = (
+                tomllib.loads(text),
+                tomllib.loads(decode(self.content, "").replace("\r\n", "\n")),
+            )
+            same = _editable(Study.checked(values), names) == _editable(study, names)
+        except (tomllib.TOMLDecodeError, ObligorError):
+            same = False
+        if not same or _fixed(values) != _fixed(before):
+            raise ObligorError(
+                f"The edits cannot be written into {self.path.name} as it is laid out. Give "
+                "[selection] and each [bins.NAME] a heading of its own. Nothing was written."
+            )
+
+    def replaced(self, text: str) -> "StudyFile":
+        """Write the text, whole or not at all, unless someone else has changed the file."""
+        content = text.encode()
+        with whole_file(self.path) as draft:
+            draft.write_bytes(content)
+            if self.has_changed:
+                raise ObligorError(
+                    f"{self.path.name} has changed on disk since it was opened, so nothing was "
+                    "written. Save a copy under another name, or open it again."
+                )
+            shutil.copymode(self.path, draft)
+        return StudyFile(self.path, content)
+
+
+def _editable(study: Study, names: Names) -> object:
+    bins = {names.get(key): own for key in study.bins if (own := own_settings(study, key))}
+    lists = [{names.get(each) for each in getattr(study.selection, key)} for key in LISTS]
+    return bins, lists, [dict(change) for change in study.changes]
+
+
+def _fixed(values: dict[str, Any]) -> object:
+    rest = {key: value for key, value in values.items() if key not in ("bins", "changes")}
+    limits = {key: value for key, value in rest.pop("selection", {}).items() if key not in LISTS}
+    return rest, limits
+
+
+def _section(parent: MutableMapping[str, Any], key: str, holds_tables: bool = False) -> Any:
+    if key not in parent:
+        inline = isinstance(parent, InlineTable) or _is_dotted(parent)
+        parent[key] = tomlkit.inline_table() if inline else tomlkit.table(holds_tables)
+    return parent[key]
+
+
+def _is_dotted(table: Any) -> bool:
+    """Whether it is written as `bins.income.cuts = ...`, among which no heading may come."""
+    parts = getattr(table, "_tables", [table])
+    return any(
+        isinstance(part, Table)
+        and part.is_super_table()
+        and "[bins" not in tomlkit.dumps({"bins": part})
+        for part in parts
+        if len(part)
+    )
+
+
+def _write_bins(
+    document: tomlkit.TOMLDocument,
+    name: str,
+    old: dict[str, Any],
+    new: dict[str, Any],
+    names: Names,
+) -> None:
+    if old == new:
+        return
+    bins = _section(document, "bins", holds_tables=True)
+    spelt = next((key for key in bins if names.get(key) == name), name)
+    _section(bins, spelt)
+    for key in {**old, **new}:
+        table = document["bins"][spelt]
+        if key not in new:
+            _remove(table, key)
+        elif old.get(key) != new[key]:
+            _set(table, key, _item(new[key]))
+
+
+def _set(table: Any, key: str, item: Any) -> None:
+    """A new key goes after the last one, not after the comments that introduce the next table."""
+    if key in table or not isinstance(table, Table) or table.is_super_table():
+        table[key] = item
+        return
+    body = table.value.body
+    end = max((index + 1 for index, (own, _) in enumerate(body) if own), default=0)
+    trailing = body[end:]
+    del body[end:]
+    table[key] = item
+    body.extend(trailing)
+
+
+def _remove(table: Any, key: str) -> None:
+    """A comment beside the key stays, on a line of its own."""
+    comment = getattr(getattr(table[key], "trivia", None), "comment", "")
+    if comment and isinstance(table, Table):
+        body = table.value.body
+        place = next(index for index, (own, _) in enumerate(body) if own and own.key == key)
+        del table[key]
+        body[place] = (None, tomlkit.comment(comment.lstrip("# ")))
+    else:
+        del table[key]
+
+
+def _item(value: Any) -> Any:
+    """A setting as a person would type it."""
+    if isinstance(value, Mapping):
+        table = tomlkit.inline_table()
+        table.update({key: _item(each) for key, each in value.items()})
+        return table
+    if isinstance(value, tuple):
+        array = tomlkit.array()
+        array.extend(map(_item, value))
+        return array.multiline(len(array.as_string()) > _LONGEST_LINE)
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if whole else value
+
+
+def _write_list(section: Any, key: str, wanted: tuple[str, ...], names: Names) -> None:
+    array = section.get(key)
+    if not isinstance(array, Array):
+        _set(section, key, _item(wanted))
+        return
+    for index in reversed(range(len(array))):
+        if names.get(array[index]) not in wanted:
+            del array[index]
+    present = {names.get(each) for each in array}
+    array.extend(name for name in wanted if name not in present)
+
+
+def _write_changes(document: tomlkit.TOMLDocument, changes: Iterable[Change]) -> None:
+    for change in changes:
+        if "changes" in document and not document["changes"]:
+            del document["changes"]
+        record: Any = document.setdefault("changes", tomlkit.aot())
+        entry = tomlkit.table() if isinstance(record, AoT) else tomlkit.inline_table()
+        entry.update(dict(change))
+        record.append(entry)

@@ -1,0 +1,58 @@
+"""Open a study for editing."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from obligor.data.names import STAGE
+from obligor.data.stages import assign_stages
+from obligor.data.table import Source, open_table
+from obligor.editing.editor import Editor, Version
+from obligor.editing.sample import Sample, in_memory
+from obligor.editing.study_file import StudyFile
+from obligor.errors import ObligorError, listed
+from obligor.fitting.prepare import prepare
+from obligor.study.file import study_path
+from obligor.study.settings import Study, given
+from obligor.workflows.build import resolve_study
+from obligor.workflows.progress import Progress, silent
+
+
+def edit(source: Source, *, progress: Progress = silent, **settings: Any) -> Editor:
+    """An editor of a study's bins and selection. Each of its edits returns a new editor.
+
+    `source` is a study file, or a data file or table with the settings as keywords, as for
+    `build`. `obligor.workbench.serve(editor)` shows it in a browser.
+    """
+    path = study_path(source)
+    if path and given(settings):
+        raise ObligorError(
+            f"Put {listed(given(settings))} in {path.name}, so that building it gives the card "
+            "that you edit."
+        )
+    file = StudyFile.read(path) if path else None
+    study, data = resolve_study(source, given(settings))
+    progress("Reading the loans")
+    sample = _sample(data, study)
+    version = Version(sample.prepared.recipe, sample)
+    progress("Binning, selecting and fitting")
+    _ = version.review  # a study that cannot be built is refused now
+    return Editor(version, version, file)
+
+
+def _sample(data: Source, study: Study) -> Sample:
+    table = open_table(data, study.read)
+    numbers = [table.names.find(name, "compare") for name in study.compare.columns]
+    prepared = prepare(table, study, needs_date=True, numbers=numbers)
+    loans = assign_stages(prepared.loans, prepared.recipe, study.outcome.horizon).loans
+    train, calibrate, holdout = (
+        in_memory(loans.where(STAGE, stage)) for stage in ("train", "calibrate", "holdout")
+    )
+    has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
+    return Sample(
+        replace(prepared, loans=train),
+        calibrate if has_stage else None,
+        holdout.rows,
+        table,
+        partial(_sample, data),
+    )
