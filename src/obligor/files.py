@@ -36,17 +36,24 @@ def decode(content: bytes, name: str, encoding: str | None = None) -> str:
         try:
             return content.decode(encoding).removeprefix("\ufeff")
         except (LookupError, UnicodeError) as error:
-            raise ObligorError(f"Cannot read {name} as {quoted(encoding)}: {error}.") from None
+            raise not_text(name, encoding, error) from None
     # Tables look like noise to a detector made for prose, so its limit on noise is lifted.
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
     # Bytes that are valid UTF-8 are UTF-8, however much they resemble a language in cp1252.
     match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None:
-        raise ObligorError(
-            f"{name} is not text in UTF-8, UTF-16 or cp1252. Save it as UTF-8, or set "
-            "read.encoding (--encoding)."
-        )
+        raise not_text(name)
     return str(match)
+
+
+def not_text(name: str, encoding: str | None = None, fault: object = None) -> ObligorError:
+    """The refusal of bytes that are not in the encoding given, or in any of the usual ones."""
+    if encoding is not None:
+        return ObligorError(f"Cannot read {name} as {quoted(encoding)}: {fault}.")
+    return ObligorError(
+        f"{name} is not text in UTF-8, UTF-16 or cp1252. Save it as UTF-8, or set "
+        "read.encoding (--encoding)."
+    )
 
 
 @contextmanager

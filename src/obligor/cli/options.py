@@ -10,7 +10,10 @@ import typer
 
 CardPath: TypeAlias = Annotated[Path, typer.Argument(help="A card file, or a run folder.")]
 DataPath: TypeAlias = Annotated[
-    Path, typer.Argument(help="A CSV, TSV, Parquet or Excel file. It may be zipped.")
+    Path,
+    typer.Argument(
+        help="A CSV, TSV, Parquet or Excel file. It may be zipped, or a folder or glob of parts."
+    ),
 ]
 OutFolder: TypeAlias = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
 Force: TypeAlias = Annotated[
@@ -89,6 +92,8 @@ _READING = {
     "encoding": _reading(str, "An encoding other than UTF-8, UTF-16 or cp1252.", metavar="NAME"),
     "header_line": _reading(int, "The line with the column names.", metavar="N"),
     "sheet": _reading(str, "The worksheet of an Excel file.", metavar="NAME"),
+    "stream": _reading(bool, "By default, large files stream.", "--stream/--in-memory", metavar=""),
+    "spark": _reading(str, "Do the work on Spark, such as local[4] or yarn.", metavar="MASTER"),
 }
 
 

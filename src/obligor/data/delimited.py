@@ -4,33 +4,117 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from io import StringIO
 from itertools import islice
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from obligor.data import limits
-from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy
+from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy, tidy_rows
+from obligor.engine import Rows, batches_of, spilled
 from obligor.errors import ObligorError
 from obligor.study.settings import Reading
 
 # Where two fit equally well, the earlier wins: commas also occur inside numbers and titles.
 _SEPARATORS = "\t|;,"
 _HEAD_CHARACTERS = 2**22
+_BLOCK_CHARACTERS = 2**25
+_MOST_LINES_IN_A_CELL = 1000
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What the top of a file shows."""
+
+    separator: str
+    header: list[str]
+    header_line: int
+    first_line: int
+
+
+class _OpenQuoteError(ObligorError):
+    """The text ends inside the record that starts on `line`."""
+
+    line: int
 
 
 def read_delimited(
     text: str, name: str, reading: Reading, mark_ragged: bool
 ) -> tuple[pl.DataFrame, list[str], str]:
     """The table as text, notes on what was skipped, and the separator."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    layout = _find_layout(text, name, reading)
+    grid = _split(_after(text, layout.first_line - 1), layout, layout.first_line, name)
+    return *tidy(layout.header, layout.header_line, grid, name, mark_ragged), layout.separator
+
+
+def stream_delimited(
+    file: IO[str], name: str, reading: Reading, mark_ragged: bool
+) -> tuple[Rows, list[str], str]:
+    """As `read_delimited`, a block at a time. The cells wait in a temporary file."""
+    head = file.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
+    layout = _find_layout(head, name, reading)
+    grids = _grids(_after(head, layout.first_line - 1), file, layout, name)
+    records = spilled(
+        part for each in grids for part in batches_of(each.records(), reading.batch_rows)
+    )
+    return *tidy_rows(
+        layout.header, layout.header_line, records, name, mark_ragged
+    ), layout.separator
+
+
+def _after(text: str, lines: int) -> str:
+    parts = text.split("\n", lines) if lines else [text]
+    return parts[-1] if len(parts) > lines else ""
+
+
+def _grids(text: str, file: IO[str], layout: _Layout, name: str) -> Iterator[Grid]:
+    """The grids of `text` and the rest of the file, in blocks of whole records."""
+    line = layout.first_line
+    while more := file.read(_BLOCK_CHARACTERS):
+        text += more
+        block = text[: _likely_end(text)]
+        try:
+            grid = _split(block, layout, line, name)
+        except _OpenQuoteError as error:
+            block = block[: len(block) - len(_after(block, error.line - line))]
+            grid = _split(block, layout, line, name)
+        if block:
+            yield grid
+        text, line = text[len(block) :], line + block.count("\n")
+        if len(text) > limits.MAX_RECORD_CHARACTERS:
+            raise limits.long_cell(f"{name}, line {line}")
+    if text or line == layout.first_line:
+        yield _split(text, layout, line, name)
+
+
+def _likely_end(text: str) -> int:
+    """After the last line that leaves no quote open. A stray quote can mislead this."""
+    last = end = text.rfind("\n") + 1
+    quotes = text.count('"', 0, end)
+    for _ in range(_MOST_LINES_IN_A_CELL):
+        if not quotes % 2:
+            return end or last
+        start = text.rfind("\n", 0, end - 1) + 1
+        end, quotes = start, quotes - text.count('"', start, end)
+    return last
+
+
+def _split(body: str, layout: _Layout, first_line: int, name: str) -> Grid:
+    grid = _split_fast(body, layout.separator, layout.header, first_line)
+    return grid or _split_by_record(body, layout.separator, layout.header, first_line, name)
+
+
+def _find_layout(text: str, name: str, reading: Reading) -> _Layout:
     if "\0" in text[:1000] and text[:1000].count("\0") > len(text[:1000]) // 4:
         raise ObligorError(
             f"{name} is not a text table. If it is UTF-16 with no byte-order mark, set "
             "read.encoding (--encoding) to utf-16-le."
         )
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     head = text[:_HEAD_CHARACTERS]
     separator = reading.separator or _find_separator(head, name)
     starts, records = _head_records(head, separator, name, reading.header_line or 0)
@@ -40,14 +124,8 @@ def read_delimited(
         index = starts.index(reading.header_line)
     else:
         raise ObligorError(f"{name} has no line {reading.header_line} (read.header_line).")
-    header, first_line = records[index], starts[index + 1]
-    limits.check_columns(name, len(header))
-
-    parts = text.split("\n", first_line - 1)
-    body = parts[-1] if len(parts) == first_line else ""
-    grid = _split_fast(body, separator, header, first_line)
-    grid = grid or _split_by_record(body, separator, header, first_line, name)
-    return *tidy(header, starts[index], grid, name, mark_ragged), separator
+    limits.check_columns(name, len(records[index]))
+    return _Layout(separator, records[index], starts[index], starts[index + 1])
 
 
 def _records(
@@ -148,5 +226,7 @@ def _split_by_record(
         ]
         parts.append(pl.DataFrame(padded, schema=schema, orient="row"))
     if fields[-1]:
-        raise ObligorError(f"{name}, line {lines[-2]}: a quote is opened and never closed.")
+        error = _OpenQuoteError(f"{name}, line {lines[-2]}: a quote is opened and never closed.")
+        error.line = lines[-2]
+        raise error
     return Grid(pl.concat(parts), np.array(fields), np.array(lines[:-1]))

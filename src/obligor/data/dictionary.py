@@ -29,7 +29,13 @@ def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
         return values, codes.to_numpy()
     if column.dtype == pl.String and len(column) > 4 * _SAMPLE_ROWS:
         return _distinct_by_hash(column)
-    coded = column.cast(pl.Categorical) if column.dtype == pl.String else column
+    return _distinct_by_text(column)
+
+
+def _distinct_by_text(column: pl.Series) -> tuple[pl.Series, Ints]:
+    # Polars' shared dictionary would keep the values of every batch that has passed.
+    own = pl.Categorical(pl.Categories.random())
+    coded = column.cast(own) if column.dtype == pl.String else column
     values = coded.unique()
     ids = values.to_physical().cast(pl.UInt32)
     null_id = int(ids.fill_null(0).to_numpy().max(initial=0)) + 1
@@ -58,7 +64,7 @@ def _distinct_by_hash(column: pl.Series) -> tuple[pl.Series, Ints]:
     values = column.gather(first * step)
     if not missed.any():
         return values, codes
-    others, other_codes = distinct(column.filter(missed).cast(pl.Categorical))
+    others, other_codes = _distinct_by_text(column.filter(missed))
     wide = codes.astype(np.min_scalar_type(len(values) + len(others)))
     wide[missed] = other_codes.astype(wide.dtype) + len(values)
     return pl.concat([values, others]), wide

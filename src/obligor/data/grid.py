@@ -13,7 +13,9 @@ import polars as pl
 from obligor.arrays import Ints, Mask
 from obligor.data import limits
 from obligor.data.names import LINE, RAGGED, column_names
+from obligor.data.records import FIELDS, FILLED, Record, cells_of, records_where
 from obligor.data.summary_rows import summary_rows
+from obligor.engine import Batch, MemoryRows, Rows, collect
 from obligor.errors import ObligorError, counted, quoted
 
 HEAD_RECORDS = 200
@@ -29,6 +31,14 @@ class Grid:
     """How many fields each record had."""
     lines: Ints
     """The line on which each record starts, counted from 1."""
+
+    def records(self) -> Batch:
+        """The cells, with each record's fields and line, and whether it holds anything."""
+        return self.cells.with_columns(
+            pl.Series(FIELDS, self.fields, dtype=pl.Int64),
+            pl.Series(LINE, self.lines, dtype=pl.Int64),
+            pl.Series(FILLED, ~_empty_rows(self.cells)),
+        )
 
 
 def find_header(records: Sequence[Sequence[str | None]], name: str) -> int:
@@ -64,36 +74,78 @@ def tidy(
     header: Sequence[str | None], header_line: int, grid: Grid, name: str, mark_ragged: bool = False
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table, with each row's line, and notes on what was skipped."""
+    rows, notes = tidy_rows(header, header_line, MemoryRows.of(grid.records()), name, mark_ragged)
+    return collect(rows), notes
+
+
+def tidy_rows(
+    header: Sequence[str | None], header_line: int, records: Rows, name: str, mark_ragged: bool
+) -> tuple[Rows, list[str]]:
+    """As `tidy`, for the records of any number of grids."""
     notes = [f"Skipped {counted(header_line - 1, 'line')} above the header."] * (header_line > 1)
     named = [i for i, cell in enumerate(header) if cell and cell.strip()]
     if not named:
         raise ObligorError(f"{name}, line {header_line}: the header is empty.")
-    keep = ~_empty_rows(grid.cells)
-    if len(header) == 1 and keep.any():
-        # With one column, an empty line among the others is a blank value.
-        keep[: np.flatnonzero(keep)[-1]] = True
-    for index in summary_rows(grid.cells, grid.fields, keep):
-        keep[index] = False
-        text = _record_text(grid, index)
-        notes.append(f"Skipped line {grid.lines[index]}, a total or remark: {text}.")
-    ragged = _ragged(grid, least=named[-1] + 1, most=len(header)) & keep
-    if ragged.any() and not mark_ragged:
-        _refuse_ragged(grid, ragged, keep, named[-1] + 1, name)
-
-    cells = grid.cells if keep.all() else grid.cells.filter(keep)
-    marks = [pl.Series(RAGGED, ragged[keep])] if ragged.any() else []
-    if marks:
-        # Only the first cell, often the id, is sure to be in its column.
-        cells = cells.with_columns(each.set(marks[0], None) for each in cells.get_columns()[1:])
+    skipped = summary_rows(records)
+    notes += [f"Skipped line {each.line}, a total or remark: {each.text}." for each in skipped]
+    # With one column, an empty line among the others is a blank value.
+    last = (
+        records.fold(lambda b: b[LINE].filter(b[FILLED]).tail(1).to_list())
+        if len(header) == 1
+        else []
+    )
+    body = _Body(named[-1] + 1, len(header), [each.line for each in skipped], max(last, default=0))
+    ragged = records.fold(lambda b: records_where(b, body.ragged(b), most=1))
+    if ragged and not mark_ragged:
+        raise _ragged_refusal(records, body, ragged[0], name)
     names = column_names(header, f"{name}, line {header_line}")
-    columns = [
-        column.alias(names[i])
-        for i, column in enumerate(cells.get_columns()[: len(header)])
-        if (header[i] or "").strip() or not _blank(column).all()
-    ]
-    table = pl.DataFrame([*columns, *marks, pl.Series(LINE, grid.lines[keep], dtype=pl.Int64)])
-    _refuse_long_cells(table, name)
-    return table, notes
+    unnamed = sorted({*range(len(header))} - {*named})
+    used = sorted({*named, *(records.fold(lambda b: body.in_use(b, unnamed)) if unnamed else ())})
+    has_marks = bool(ragged)
+
+    def table(batch: Batch) -> Batch:
+        loans = body.loans(batch, has_marks)
+        marks = [loans[each] for each in (RAGGED, LINE) if each in loans]
+        found = pl.DataFrame([*(loans.to_series(i).alias(names[i]) for i in used), *marks])
+        _refuse_long_cells(found, name)
+        return found
+
+    return records.map(table), notes
+
+
+@dataclass(frozen=True)
+class _Body:
+    """Which records are rows of the table."""
+
+    least_fields: int
+    most_fields: int
+    skipped_lines: list[int]
+    blanks_until_line: int
+
+    def kept(self, batch: Batch) -> Mask:
+        kept = batch[FILLED] | (batch[LINE] < self.blanks_until_line)
+        return (kept & ~batch[LINE].is_in(self.skipped_lines)).to_numpy()
+
+    def ragged(self, batch: Batch) -> Mask:
+        ragged = batch[FIELDS].to_numpy() < self.least_fields
+        for column in cells_of(batch).get_columns()[self.most_fields :]:
+            ragged |= ~_blank(column)
+        return ragged & self.kept(batch) if ragged.any() else ragged
+
+    def loans(self, batch: Batch, with_marks: bool) -> Batch:
+        kept = self.kept(batch)
+        if with_marks:
+            marks = pl.Series(RAGGED, self.ragged(batch))
+            # Only the first cell, often the id, is sure to be in its column.
+            others = (each.set(marks, None) for each in cells_of(batch).get_columns()[1:])
+            batch = batch.with_columns(*others, marks)
+        return batch if kept.all() else batch.filter(kept)
+
+    def in_use(self, batch: Batch, positions: list[int]) -> list[int]:
+        """Which of these columns hold anything."""
+        kept = self.kept(batch)
+        whole = kept & ~self.ragged(batch)
+        return [i for i in positions if not _blank(batch.to_series(i))[whole if i else kept].all()]
 
 
 def _blank(column: pl.Series) -> Mask:
@@ -109,24 +161,14 @@ def _empty_rows(cells: pl.DataFrame) -> Mask:
     return empty
 
 
-def _record_text(grid: Grid, index: int) -> str:
-    return quoted(", ".join(cell.strip() for cell in grid.cells.row(index) if cell))
-
-
-def _ragged(grid: Grid, least: int, most: int) -> Mask:
-    ragged = grid.fields < least
-    for column in grid.cells.get_columns()[most:]:
-        ragged |= ~_blank(column)
-    return ragged
-
-
-def _refuse_ragged(grid: Grid, ragged: Mask, keep: Mask, width: int, name: str) -> None:
-    index = int(ragged.argmax())
-    raise ObligorError(
-        f"{name}, row {keep[: index + 1].sum()} (line {grid.lines[index]}): "
-        f"{counted(grid.fields[index], 'field')} where the header has {width}: "
-        f"{_record_text(grid, index)}. Mend the row, and put quotes around any value that holds "
-        "the separator."
+def _ragged_refusal(records: Rows, body: _Body, record: Record, name: str) -> ObligorError:
+    row = records.fold(
+        lambda batch: int((batch[LINE].filter(body.kept(batch)) <= record.line).sum())
+    )
+    return ObligorError(
+        f"{name}, row {row} (line {record.line}): {counted(record.fields, 'field')} where the "
+        f"header has {body.least_fields}: {record.text}. Mend the row, and put quotes around any "
+        "value that holds the separator."
     )
 
 

@@ -4,6 +4,7 @@ from obligor.errors import ObligorError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 100_000
+MAX_RECORD_CHARACTERS = 2**27
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_SHEET_CELLS = 300_000_000
 # Loan files pack about tenfold. Small files are exempt, since they do no harm at any ratio.
@@ -17,14 +18,15 @@ def check_columns(name: str, columns: int) -> None:
         raise ObligorError(f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
-def check_unpacked(name: str, packed: int, unpacked: int) -> None:
+def check_unpacked(name: str, packed: int, unpacked: int, streamed: bool = False) -> None:
     """Refuse a file that is, or unpacks to, more than the limit."""
-    limit = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed))
+    limit = max(ALWAYS_UNPACKED_BYTES, MAX_PACKING_RATIO * packed)
+    limit = limit if streamed else min(limit, MAX_UNPACKED_BYTES)
     if unpacked > limit:
         raise ObligorError(
             f"{name} holds more than {limit / 2**20:,.0f} MiB unpacked. The limit is "
-            f"{MAX_UNPACKED_BYTES // 2**30} GiB, and {MAX_PACKING_RATIO} times the packed size. "
-            "Save it as Parquet."
+            f"{MAX_PACKING_RATIO} times the packed size, and {MAX_UNPACKED_BYTES // 2**30} GiB for "
+            "a file that is not streamed. Save it as Parquet."
         )
 
 

@@ -11,6 +11,7 @@ from obligor.errors import ObligorError, quoted, suggestion
 INTERNAL = "__obligor_"
 ROW = INTERNAL + "row"
 LINE = INTERNAL + "line"
+PART = INTERNAL + "part"
 RAGGED = INTERNAL + "ragged"
 BAD = INTERNAL + "bad"
 UNOBSERVED = INTERNAL + "unobserved"

@@ -11,16 +11,19 @@ import polars as pl
 from obligor.data import limits
 from obligor.data.delimited import read_delimited
 from obligor.data.frames import to_polars
-from obligor.data.names import INTERNAL, LINE, ROW, Names
+from obligor.data.large import distributed, open_files, open_spark
+from obligor.data.names import INTERNAL, LINE, PART, ROW, Names
+from obligor.data.parquet import read_parquet
 from obligor.data.unpack import is_zip, unpack
 from obligor.data.workbook import read_workbook
 from obligor.engine import Batch, MemoryRows, Rows
+from obligor.engine.spark import is_spark
 from obligor.errors import ObligorError, quoted
 from obligor.files import decode, read_bytes, require_file
 from obligor.study.settings import Reading
 
 Source: TypeAlias = Any
-"""A path, or a pandas, Polars or Arrow table."""
+"""A path, or a pandas, Polars, Arrow or Spark table."""
 
 IN_MEMORY = "The table"
 
@@ -47,8 +50,9 @@ class Table:
 
 def row_place(batch: Batch, index: int) -> str:
     """Where a row is: its number among the data, and its line in the file."""
-    line = f" (line {batch[LINE][index]})" if LINE in batch else ""
-    return f"row {batch[ROW][index]}{line}"
+    within = [batch[PART][index]] if PART in batch else []
+    within += [f"line {batch[LINE][index]}"] if LINE in batch else []
+    return f"row {batch[ROW][index]}" + f" ({', '.join(within)})" * bool(within)
 
 
 def cell_place(name: str, batch: Batch, column: str, index: int) -> str:
@@ -60,6 +64,8 @@ def open_table(source: Source, reading: Reading, mark_ragged: bool = False) -> T
     """The rows of a file or of a table in memory. Ragged rows are refused, or else marked."""
     if isinstance(source, Table):
         return source
+    if large := _open_large(source, reading, mark_ragged):
+        return large
     notes: list[str] = []
     points_may_group = False
     if isinstance(source, str | os.PathLike):
@@ -69,7 +75,25 @@ def open_table(source: Source, reading: Reading, mark_ragged: bool = False) -> T
         name, frame = IN_MEMORY, to_polars(source, IN_MEMORY)
     schema = {key: kind for key, kind in frame.schema.items() if not key.startswith(INTERNAL)}
     rows = MemoryRows.of(frame.with_row_index(ROW, offset=1), reading.batch_rows)
-    return Table(name, rows, schema, tuple(notes), points_may_group)
+    return Table(name, distributed(rows, reading), schema, tuple(notes), points_may_group)
+
+
+def _open_large(source: Source, reading: Reading, mark_ragged: bool) -> Table | None:
+    """A Spark DataFrame, a table in parts, or a file to stream. None for anything else."""
+    if is_spark(source):
+        name, found = IN_MEMORY, open_spark(source, IN_MEMORY, reading)
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        name = path.name or str(path)
+        opened = open_files(
+            path, reading, mark_ragged, lambda p: _read_file(p, reading, mark_ragged)
+        )
+        if opened is None:
+            return None
+        found = opened
+    else:
+        return None
+    return Table(name, found.rows, found.schema, tuple(found.notes), found.points_may_group)
 
 
 def _read_file(
@@ -79,11 +103,11 @@ def _read_file(
     require_file(path)
     name, size = path.name, path.stat().st_size
     if path.suffix.lower() == ".parquet":
-        return _read_parquet(path, name), [], False
+        return read_parquet(path, name), [], False
     limits.check_unpacked(name, size, size)
     content = unpack(read_bytes(path), name)
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-        return _read_parquet(content, name), [], False
+        return read_parquet(content, name), [], False
     if is_zip(content):
         return *read_workbook(content, name, reading), True
     if content.startswith(b"\xd0\xcf\x11\xe0"):
@@ -92,13 +116,3 @@ def _read_file(
         decode(content, name, reading.encoding), name, reading, mark_ragged
     )
     return frame, notes, separator == ";"
-
-
-def _read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
-    try:
-        limits.check_columns(name, len(pl.scan_parquet(source, glob=False).collect_schema()))
-        frame = pl.read_parquet(source, glob=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).splitlines()[0]
-        raise ObligorError(f"{name} is not a readable Parquet file: {reason}.") from None
-    return to_polars(frame, name)

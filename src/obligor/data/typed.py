@@ -61,7 +61,7 @@ def type_table(
     cased = {table.names.find(name, "read.case_sensitive") for name in reading.case_sensitive}
     plain = ColumnType(kind="text", century_from=reading.century_from).with_blanks(reading.missing)
     texts = [name for name, dtype in table.schema.items() if is_text(dtype)]
-    rows = table.rows.map(lambda batch: _compact(batch, texts))
+    rows = table.rows.map(lambda batch: _compact(batch, texts)).keep()
     surveys = survey_columns(rows, texts, plain.missing, plain.century_from)
     file = Conventions.of(surveys.values(), table.points_may_group)
 
@@ -87,7 +87,7 @@ def type_table(
         types[name] = type_
     for note in notes:
         logging.getLogger("obligor").info("%s: %s", table.name, note)
-    typed = rows.map(lambda batch: _read_batch(batch, types, whole, table))
+    typed = rows.map(lambda batch: _read_batch(batch, types, whole, table)).keep()
     return TypedTable(table.name, typed, types, tuple(notes))
 
 
@@ -100,6 +100,8 @@ def survey_columns(
     rows: Rows, names: Collection[str], missing: Collection[str], century_from: int
 ) -> dict[str, Survey]:
     """The survey of each named text column, over all rows."""
+    if not names:
+        return {}
     blanks = BLANKS_AMONG_NUMBERS.union(missing)
 
     def summarise(batch: Batch) -> ByKey[str, Survey]:

@@ -1,19 +1,29 @@
 """The batch interface: the only code that knows where rows live."""
 
 from obligor.engine.chunks import CACHED_ROWS, look_up, row_chunks
+from obligor.engine.lazy import LazyRows
 from obligor.engine.memory import MemoryRows
-from obligor.engine.rows import Batch, ByKey, Rows, collect
+from obligor.engine.passes import watching
+from obligor.engine.rows import Batch, ByKey, Rows, batches_of, collect, stack
+from obligor.engine.stream import Piece, spilled, streamed
 from obligor.engine.threads import one_blas_thread, parallel
 
 __all__ = [
     "CACHED_ROWS",
     "Batch",
     "ByKey",
+    "LazyRows",
     "MemoryRows",
+    "Piece",
     "Rows",
+    "batches_of",
     "collect",
     "look_up",
     "one_blas_thread",
     "parallel",
     "row_chunks",
+    "spilled",
+    "stack",
+    "streamed",
+    "watching",
 ]

@@ -1,6 +1,6 @@
 """The back end for a table that fits in memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -9,7 +9,7 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from obligor.engine.rows import Batch, S, collect
+from obligor.engine.rows import Batch, S, batches_of, collect
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class MemoryRows:
     @classmethod
     def of(cls, table: pl.DataFrame, batch_rows: int | None = None) -> "MemoryRows":
         """A table cut into batches, without copying."""
-        return cls(tuple(table.iter_slices(batch_rows or max(table.height, 1))) or (table,))
+        return cls(batches_of(table, batch_rows))
 
     def fold(self, summarise: Callable[[Batch], S]) -> S:
         return reduce(add, map(summarise, self.held))
@@ -40,6 +40,15 @@ class MemoryRows:
         size = max(batch.height for batch in self.held)
         starts = np.unique(np.searchsorted(run, run[::size])).tolist()
         return MemoryRows(tuple(table[a:b] for a, b in pairwise([*starts, table.height])))
+
+    def keep(self) -> "MemoryRows":
+        return self
+
+    def without(self, columns: Collection[str]) -> "MemoryRows":
+        return self
+
+    def columns(self) -> list[str]:
+        return self.held[0].columns
 
     def batches(self) -> Iterator[Batch]:
         return iter(self.held)

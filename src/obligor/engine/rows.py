@@ -1,6 +1,6 @@
 """What every back end offers, and what a summary must do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import polars as pl
@@ -26,11 +26,23 @@ class Rows(Protocol):
         ...
 
     def map(self, transform: Callable[[Batch], Batch]) -> "Rows":
-        """Each batch transformed, in order."""
+        """Each batch transformed, in order. It may run later, elsewhere, and more than once."""
         ...
 
     def group(self, key: str, *, ordered: bool = False) -> "Rows":
         """The same rows, with each value of `key` in one batch; sorted by it if `ordered`."""
+        ...
+
+    def keep(self) -> "Rows":
+        """The same rows. A hint that they cost much to make, and will be read again."""
+        ...
+
+    def without(self, columns: Collection[str]) -> "Rows":
+        """The same rows. A hint that nothing will read these columns, which may be left out."""
+        ...
+
+    def columns(self) -> list[str]:
+        """The names in each batch."""
         ...
 
     def batches(self) -> Iterator[Batch]:
@@ -48,9 +60,19 @@ class ByKey(dict[K, S]):
         return total
 
 
+def batches_of(table: pl.DataFrame, batch_rows: int | None) -> tuple[Batch, ...]:
+    """A table cut into at least one batch, without copying."""
+    return tuple(table.iter_slices(batch_rows or max(table.height, 1))) or (table,)
+
+
 def collect(rows: Rows) -> pl.DataFrame:
     """All the rows as one table."""
-    batches = list(rows.batches())
+    return stack(rows.batches())
+
+
+def stack(parts: Iterable[Batch]) -> Batch:
+    """Batches as one."""
+    batches = list(parts)
     if any(batch.schema != batches[0].schema for batch in batches):
         # Each batch has its own dictionary for text.
         shared = pl.selectors.enum().cast(pl.Categorical)

@@ -58,6 +58,10 @@ class Reading(Settings):
     """The worksheet of an Excel file."""
     batch_rows: int = Field(1_048_576, ge=1)
     """Rows handled at a time. It changes no result."""
+    stream: bool | None = None
+    """Whether to read files a batch at a time. By default, those too large to hold are."""
+    spark: str | None = Field(None, min_length=1)
+    """A Spark master to do the work, such as `local[4]`, `yarn` or `sc://host`."""
 
 
 class Binning(Settings):

@@ -3,21 +3,25 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from obligor.card.file import CardSource, as_card
+from obligor.card.inputs import find_inputs
+from obligor.card.model import Card
 from obligor.card.scoring import FLAG_SEPARATOR, RESULTS, OnInvalid, score_table
+from obligor.data.dictionary import is_text
 from obligor.data.names import ROW
-from obligor.data.table import Source, open_table
-from obligor.engine import Batch, Rows, collect
+from obligor.data.parts import would_be_part
+from obligor.data.table import Source, Table, open_table
+from obligor.engine import Batch
 from obligor.errors import ObligorError
-from obligor.files import refuse_to_overwrite, whole_file
+from obligor.files import refuse_to_overwrite
 from obligor.study.settings import Reading
-from obligor.workflows.spreadsheet import write_csv
+from obligor.workflows.row_files import write_rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ def score(
     if out.suffix.lower() not in (".csv", ".parquet"):
         raise ObligorError(f"{out.name}: scores are written as .csv or .parquet.")
     refuse_to_overwrite(out, force or _holds_only_scores(out), inputs=[card, data])
+    _refuse_to_join_parts(out, data)
     card, reading = as_card(card), Reading.checked(read or {}, where="read")
     table = open_table(data, reading, mark_ragged=on_invalid == "flag")
     id_column = table.names.get(card.id) if card.id else None
@@ -56,15 +61,41 @@ def score(
         table.names.find(name, "keep") for name in ([keep] if isinstance(keep, str) else keep)
     ]
     kept = list(dict.fromkeys(filter(None, [id_column, *asked_for])))
-    scored = score_table(card.compiled, table, reading, on_invalid, kept, reasons)
-    rows = scored.rows.map(lambda b: b.drop(ROW) if "row" in kept else b.rename({ROW: "row"}))
-    write_rows(rows, out)
-    unscored = rows.fold(lambda batch: batch["score"].null_count())
-    flags = dict(rows.fold(_count_flags).most_common())
-    decisions = rows.fold(_count_decisions) if card.policy else {}
-    return ScoreSummary(
-        rows.fold(len), unscored, dict(sorted(decisions.items())), flags, scored.notes
+    scored = score_table(
+        card.compiled, _narrowed(table, card, kept), reading, on_invalid, kept, reasons
     )
+    rows = scored.rows.map(lambda b: b.drop(ROW) if "row" in kept else b.rename({ROW: "row"}))
+    sizes, flags, decisions = Counter[str](), Counter[str](), Counter[str]()
+
+    def count(batch: Batch) -> None:
+        sizes.update(rows=len(batch), unscored=batch["score"].null_count())
+        flags.update(_count_flags(batch))
+        decisions.update(_count_decisions(batch) if card.policy else {})
+
+    write_rows(rows, out, count)
+    by_size = sorted(flags.items(), key=lambda item: (-item[1], item[0]))
+    return ScoreSummary(
+        sizes["rows"],
+        sizes["unscored"],
+        dict(sorted(decisions.items())),
+        dict(by_size),
+        scored.notes,
+    )
+
+
+def _narrowed(table: Table, card: Card, kept: list[str]) -> Table:
+    """The table without the columns that scoring will not read."""
+    inputs = find_inputs(card.compiled.inputs, table.names)
+    texts = [name for name, dtype in table.schema.items() if is_text(dtype)]
+    # How a number or date is written in text may have to be settled by the other text columns.
+    parses = any(card.compiled.inputs[n].kind != "text" and c in texts for n, c in inputs.items())
+    unread = set(table.schema).difference(inputs.values(), kept, texts if parses else ())
+    return replace(table, rows=table.rows.without(unread))
+
+
+def _refuse_to_join_parts(out: Path, data: Source) -> None:
+    if isinstance(data, str | os.PathLike) and would_be_part(out, Path(data).expanduser()):
+        raise ObligorError(f"{out} would be read as a part of {data}. Write to another folder.")
 
 
 def _holds_only_scores(path: Path) -> bool:
@@ -77,16 +108,6 @@ def _holds_only_scores(path: Path) -> bool:
     except (OSError, pl.exceptions.PolarsError):
         return False
     return columns[0] == "row" and set(RESULTS) <= set(columns)
-
-
-def write_rows(rows: Rows, out: Path) -> None:
-    """Write Parquet or CSV, by the file's extension, whole or not at all."""
-    with whole_file(out) as draft, draft.open("wb") as file:
-        if out.suffix.lower() == ".parquet":
-            collect(rows).write_parquet(file)
-        else:
-            for index, batch in enumerate(rows.batches()):
-                write_csv(batch, file, header=not index)
 
 
 def _count_decisions(batch: Batch) -> Counter[str]:

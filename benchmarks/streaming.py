@@ -1,0 +1,140 @@
+"""Peak memory, time, passes and bytes of jobs on files that are streamed.
+
+`python -m benchmarks.streaming 0.1` runs them at a tenth of the size. At full size the files and
+the temporary space take about 25 GB. Peak memory is read from /proc, so this needs Linux.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from datetime import date
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+import obligor
+from benchmarks.tables import TARGET, mixed_table
+from benchmarks.timing import setting, show
+from obligor.engine import watching
+
+ROWS, COLUMNS = 20_000_000, 50
+LOAN_MONTHS = 50_000_000
+_ROWS_AT_ONCE = 250_000
+_PANEL = {"id": "loan_id", "month": "month", "dpd": "dpd", "exit": "exit", "balance": "balance"}
+
+
+def loan_batches(rows: int) -> Iterator[pl.DataFrame]:
+    """Loans of 50 columns with an id and a date. None repeats, so nor do their PDs.
+
+    Each column of a seeded table is shuffled afresh among the goods and among the bads.
+    """
+    rng = np.random.default_rng(0)
+    model = mixed_table(min(rows, _ROWS_AT_ONCE), COLUMNS - 3).sort(TARGET)
+    size, goods = len(model), int((model[TARGET] == 0).sum())
+    for start in range(0, rows, size):
+        order = rng.permutation(size)[: rows - start]
+        columns = [
+            each.gather(
+                np.append(rng.permutation(goods), goods + rng.permutation(size - goods))[order]
+            )
+            for each in model
+        ]
+        ids = np.arange(start, start + len(order))
+        days = pl.Series(np.datetime64(date(2018, 1, 1)) + ids * 1460 // rows)
+        yield pl.DataFrame(columns).with_columns(loan_id=ids + 1, funded_on=days)
+
+
+def panel_batches(rows: int) -> Iterator[pl.DataFrame]:
+    """Copies of a simulated book under new ids, a month at a time as a warehouse holds them."""
+    book = obligor.simulate.book(300, months=36)
+    one = book.panel.select(pl.col("loan_id").cast(pl.Int64), "month", "dpd", "exit", "balance")
+    copies = pl.DataFrame({"copy": range(-(-rows // len(one)))}) * (one["loan_id"].max() + 1)
+    for month in one.sort("month").partition_by("month"):
+        crossed = copies.join(month, how="cross")
+        yield crossed.with_columns(pl.col("loan_id") + pl.col("copy")).drop("copy")
+
+
+def write(batches: Callable[[int], Iterator[pl.DataFrame]], rows: int, path: Path) -> None:
+    tables = (each.to_arrow() for each in batches(rows))
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def _measured(job: Callable[[], object]) -> tuple[float, ...]:
+    start, cpu = time.perf_counter(), time.process_time()
+    with watching() as passes:
+        job()
+    status = Path("/proc/self/status").read_text().split()
+    peak = int(status[status.index("VmHWM:") + 1]) * 1024
+    took = time.perf_counter() - start, time.process_time() - cpu
+    return *took, peak, passes.number, passes.bytes_spilled
+
+
+def measured(job: Callable[[], object]) -> tuple[float, ...]:
+    """Seconds, CPU seconds, peak bytes, passes and bytes spilled, in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_measured, job).result()
+
+
+def _row(job: str, path: Path, figures: tuple[float, ...]) -> list[str]:
+    seconds, cpu, peak, passes, spilled = figures
+    rows = pq.read_metadata(path).num_rows
+    sizes = [f"{seconds:.1f} s", f"{cpu:.1f} s", f"{peak / 1e9:.2f} GB"]
+    return [job, f"{rows:,}", *sizes, f"{passes}", f"{spilled / rows:.0f}"]
+
+
+def measure(folder: Path, scale: float) -> Iterator[list[str]]:
+    data, run_ = folder / "loans.parquet", folder / "run"
+    totals = {}
+    for rows, stream in ((ROWS // 10, False), (ROWS // 10, True), (ROWS, True)):
+        if not totals or rows == ROWS:
+            write(loan_batches, round(rows * scale), data)
+        read = {"stream": stream}
+        jobs = {
+            "build": partial(
+                obligor.build, data, run_, target=TARGET, date="funded_on", force=True
+            ),
+            "score": partial(obligor.score, run_, data, folder / "scores.parquet"),
+        }
+        way = "streamed" if stream else "in memory"
+        totals[rows, way] = np.zeros(2)
+        for name, job in jobs.items():
+            figures = measured(partial(job, read=read))
+            totals[rows, way] += figures[:2]
+            yield _row(f"`{name}`, {way}", data, figures)
+    *smaller, largest = totals
+    for each in smaller:
+        wall, cpu = totals[largest] / totals[each]
+        yield [
+            f"Both, over a tenth of the rows {each[1]}",
+            "",
+            f"{wall:.1f}×",
+            f"{cpu:.1f}×",
+            *[""] * 3,
+        ]
+    job = partial(obligor.validate, data, card=run_, target=TARGET, date="funded_on", read=read)
+    yield _row("`validate`, streamed", data, measured(job))
+    write(panel_batches, round(LOAN_MONTHS * scale), data)
+    job = partial(obligor.review_portfolio, data, folder / "book", **_PANEL, read=read)
+    yield _row("`portfolio`, streamed", data, measured(job))
+
+
+def run(scale: float = 1) -> None:
+    """Building and scoring on 20,000,000 rows × 50 columns, and 50,000,000 loan-months."""
+    print(setting("pyarrow"))
+    headings = ["Job", "Rows", "Time", "CPU time", "Peak memory", "Passes", "Bytes spilled a row"]
+    with TemporaryDirectory() as folder:
+        show(headings, measure(Path(folder), scale))
+
+
+if __name__ == "__main__":
+    run(*map(float, sys.argv[1:]))

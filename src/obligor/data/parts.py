@@ -1,0 +1,141 @@
+"""A table in several files: a folder, or a pattern such as `loans/2024-*.csv`."""
+
+import glob
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from obligor.data.dictionary import is_text
+from obligor.data.names import INTERNAL, PART, Names, column_names
+from obligor.engine import Batch
+from obligor.errors import ObligorError, listed, quoted
+
+_PATTERN = re.compile(r"[*?\[]")
+_HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a table."""
+
+    path: Path
+    name: str
+    """Its path from the folder that the parts share."""
+    is_alone: bool = True
+    stated: dict[str, str | None] = field(default_factory=dict)
+    """Columns that folders such as `year=2024` give to every row."""
+
+    def labelled(self, batch: Batch) -> Batch:
+        """The batch with the stated columns, and its part's name for messages."""
+        if self.is_alone:
+            return batch
+        stated = (pl.lit(v, pl.String).alias(k) for k, v in self.stated.items() if k not in batch)
+        return batch.with_columns(*stated, pl.lit(self.name, pl.Enum([self.name])).alias(PART))
+
+
+def has_parts(path: Path) -> bool:
+    """Whether this is a folder or a pattern. A file whose name holds `[` or `*` is neither."""
+    return path.is_dir() or (not path.exists() and bool(_PATTERN.search(str(path))))
+
+
+def would_be_part(file: Path, table: Path) -> bool:
+    """Whether a file, once written, would be among a table's parts."""
+    file = file.resolve()
+    return has_parts(table) and any(
+        each.match(str(table.resolve())) for each in (file, *file.parents)
+    )
+
+
+def find_parts(path: Path) -> list[Part]:
+    """The files in order of name, `part-2` before `part-10`, without markers and hidden ones."""
+    if not has_parts(path):
+        return [Part(path, path.name)]
+    root = next(each for each in (path, *path.parents) if each.is_dir())
+    pattern = path.relative_to(root).as_posix()
+    matches = [root / each for each in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
+    files = {each for match in matches for each in _files_in(match, root)}
+    if not files:
+        raise ObligorError(
+            f"{path} holds no files." if root == path else f"No file matches {path}."
+        )
+    inside = sorted((each.relative_to(root) for each in files), key=_natural)
+    return [Part(root / each, each.as_posix(), False, _stated(each)) for each in inside]
+
+
+def _files_in(path: Path, root: Path) -> list[Path]:
+    if any(each.startswith((".", "_")) for each in path.relative_to(root).parts):
+        if path.name == "_delta_log":
+            raise ObligorError(
+                f"{path.parent} is a Delta table, whose folder also holds rows that were deleted. "
+                "Read it with Spark, and pass the DataFrame."
+            )
+        return []
+    if path.is_dir():
+        return [each for inner in path.iterdir() for each in _files_in(inner, root)]
+    return [path]
+
+
+def _natural(path: Path) -> tuple[list[int | str], str]:
+    pieces = re.split(r"([0-9]+)", path.as_posix())
+    return [int(each) if index % 2 else each for index, each in enumerate(pieces)], str(path)
+
+
+def _stated(path: Path) -> dict[str, str | None]:
+    pairs = [unquote(each).split("=", 1) for each in path.parent.parts if "=" in each]
+    names = column_names([name for name, _ in pairs], path.as_posix())
+    return {k: None if v == _HIVE_BLANK else v for k, (_, v) in zip(names, pairs, strict=True)}
+
+
+class SharedColumns:
+    """The columns of the first part, which every other must have, in any order."""
+
+    def __init__(self, table: str) -> None:
+        self._table = table
+        self._first: dict[str, str] = {}
+        self.schema: dict[str, pl.DataType] = {}
+
+    def check(self, part: Part, schema: Mapping[str, pl.DataType]) -> dict[str, str]:
+        """Refuse a part that differs. Otherwise, the table's name for each of its columns."""
+        own = {name: dtype for name, dtype in schema.items() if not name.startswith(INTERNAL)}
+        if not self.schema:
+            self.schema, self._first = dict(own), dict.fromkeys(own, part.name)
+        names = Names(self.schema, self._table)
+        shared = {name: names.get(name) or name for name in own}
+        lacking = [name for name in self.schema if name not in shared.values()]
+        added = [name for name in own if shared[name] not in self.schema]
+        if lacking or added or len(own) > len(self.schema):
+            faults = [f"lacks {listed(lacking)}"] * bool(lacking)
+            faults += [f"adds {listed(added or own)}"] * bool(added or not lacking)
+            raise ObligorError(
+                f"{self._table}: the part {part.name} {' and '.join(faults)}, beside "
+                f"{min(self._first.values())}. Every part needs the same columns. To leave a file "
+                "out, give a pattern such as *.parquet."
+            )
+        for name, dtype in own.items():
+            self._check_type(part, shared[name], dtype)
+        return shared
+
+    def _check_type(self, part: Part, name: str, dtype: pl.DataType) -> None:
+        known = self.schema[name]
+        if known == pl.Null:  # a column that was all blank takes any type
+            self.schema[name], self._first[name] = dtype, part.name
+        elif dtype != known and is_text(dtype) and is_text(known):
+            self.schema[name] = pl.String()
+        elif dtype not in (known, pl.Null):
+            raise ObligorError(
+                f"{self._table}: column {quoted(name)} is {dtype} in the part {part.name}, but "
+                f"{known} in {self._first[name]}. Save every part with the same types."
+            )
+
+
+def conformed(batch: Batch, names: Mapping[str, str], schema: Mapping[str, pl.DataType]) -> Batch:
+    """A part's batch with the table's names, types and order of columns."""
+    own = {names.get(each.name, each.name): each for each in batch}
+    columns = [
+        own.pop(name).cast(dtype).alias(name) for name, dtype in schema.items() if name in own
+    ]
+    return pl.DataFrame([*columns, *(own[name] for name in sorted(own))])
