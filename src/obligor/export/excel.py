@@ -42,7 +42,7 @@ def to_xlsx(
 ) -> bytes:
     """The bytes of a workbook. Typed `applicants` fill its Batch sheet, and the first its form."""
     card = as_card(card)
-    program = translate(card, Target(loosely_typed=True), reasons)
+    program = translate(card, Target(), reasons)
     rows = [(None,) * len(card.inputs)] if applicants is None else _rows(card, applicants)
     content = BytesIO()
     # A fixed date makes the same card give the same bytes.

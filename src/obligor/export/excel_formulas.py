@@ -7,7 +7,8 @@ from xlsxwriter.utility import xl_rowcol_to_cell  # type: ignore[import-untyped]
 
 from obligor.errors import ObligorError, quoted
 from obligor.export.program import (
-    PADDING,
+    CONTROLS,
+    SPACES,
     Among,
     Band,
     Call,
@@ -123,7 +124,8 @@ class FormulaWriter:
         """TRIM would also close up the spaces inside, and it knows only one kind."""
         size, rows = f"LEN({text})", f"{LISTS}!$A$1:$A$32768"
         places = f"ROW({LISTS}!$A$1:INDEX({rows},{size}))"
-        solid = f"ISERROR(FIND(MID({text},{places},1),{self._constant(PADDING)}))"
+        padding = "&".join([self._constant(SPACES), *(f"_xlfn.UNICHAR({n})" for n in CONTROLS)])
+        solid = f"ISERROR(FIND(MID({text},{places},1),{padding}))"
         last = f"SUMPRODUCT(MAX({solid}*{places}))"
         first = f"{size}+1-SUMPRODUCT(MAX({solid}*({size}+1-{places})))"
         return f'IF({size}=0,"",MID(LEFT({text},{last}),{first},{size}))'

@@ -3,26 +3,28 @@
 import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, indent, tostring
+from xml.sax.saxutils import unescape
 
 from obligor.card.file import CardSource, as_card
 from obligor.errors import ObligorError, quoted
 from obligor.export.description import provenance
-from obligor.export.pmml_expressions import DATA_TYPES, element, expression, predicate
+from obligor.export.pmml_expressions import DATA_TYPES, date_fields, element, expression, predicate
 from obligor.export.program import Const, Program, Step, Tally
 from obligor.export.reading import Target
 from obligor.export.translate import DEFAULT_REASONS, translate
 from obligor.version import __version__
 
 _NAMESPACE = "http://www.dmg.org/PMML-4_4"
-_INPUT_TYPES = {"number": "double", "text": "string", "boolean": "string", "date": "date"}
+_INPUT_TYPES = {"number": "double", "text": "string", "boolean": "string", "date": "string"}
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_CONSTANT = re.compile(r'(<Constant dataType="\w+">)([^<]{2,})')
 _BEFORE_THE_SUMS = ("inputs", "derived", "bins", "points")
 
 
 def to_pmml(card: CardSource, *, reasons: int = DEFAULT_REASONS) -> str:
     """The text of a PMML document whose outputs are named as `card.score` names them."""
     card = as_card(card)
-    program = translate(card, Target(loosely_typed=False), reasons)
+    program = translate(card, Target(unchecked=("date",)), reasons)
     if clash := {each.name for each in program.outputs} & {each.name for each in card.inputs}:
         raise ObligorError(
             f"PMML cannot have an input and a result both named {quoted(min(clash))}. Rename that "
@@ -32,7 +34,8 @@ def to_pmml(card: CardSource, *, reasons: int = DEFAULT_REASONS) -> str:
         element("DataField", name=each.name, **_typed(_INPUT_TYPES[each.kind]))
         for each in program.inputs
     ]
-    early = [
+    early = [f for each in program.inputs if each.kind == "date" for f in date_fields(each.name)]
+    early += [
         element("DerivedField", expression(each.value, each.kind), **_described(each))
         for each in program.steps
         if each.section in _BEFORE_THE_SUMS
@@ -52,7 +55,12 @@ def to_pmml(card: CardSource, *, reasons: int = DEFAULT_REASONS) -> str:
     if found := _NOT_XML.search(text):
         part = re.split('[<>"]', text[: found.end()])[-1]
         raise ObligorError(f"PMML cannot hold the control character that ends {quoted(part)}.")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{_CONSTANT.sub(_as_cdata, text)}\n'
+
+
+def _as_cdata(constant: re.Match[str]) -> str:
+    """pypmml keeps only the last piece of plain text that its parser delivers in several."""
+    return f"{constant[1]}<![CDATA[{unescape(constant[2])}]]>"
 
 
 def _typed(data_type: str) -> dict[str, str]:

@@ -19,6 +19,7 @@ from obligor.export.program import (
     Read,
     Ref,
     Scalar,
+    call,
 )
 
 DATA_TYPES: dict[Kind, str] = {"integer": "integer", "number": "double", "text": "string"}
@@ -31,6 +32,8 @@ _FUNCTIONS = {
     "missing": "isMissing",
 }
 _LONGEST_CHAIN = 24
+_DATE = r"^([0-9]{4})-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
+_DATE_PARTS = ("year", "month", "day")
 
 
 def element(tag: str, /, *children: Element, **attributes: str) -> Element:
@@ -46,6 +49,11 @@ def _apply(function: str, *operands: Element, **attributes: str) -> Element:
 def _constant(value: Scalar, kind: Kind = "number") -> Element:
     if value is None:
         return element("Constant", dataType=DATA_TYPES[kind], missing="true")
+    if value == "":  # an empty Constant would be a missing value
+        return _apply("trimBlanks", _constant(" "))
+    if isinstance(value, str) and "]]>" in value:  # it would end the CDATA section
+        at = value.index("]]>") + 1
+        return _apply("concat", _constant(value[:at]), _constant(value[at:]))
     made = element("Constant", dataType="string" if isinstance(value, str) else "double")
     made.text = str(value)
     return made
@@ -128,26 +136,45 @@ def _read(node: Read) -> Element:
         return _not_nan(field, field)
     if node.how == "text":
         return _apply("if", _apply("isMissing", field), _constant(""), field)
-    year = element("Constant", dataType="integer")
-    year.text = "1970"
-    days = _apply("dateDaysSinceYear", field, year)
-    return days if node.how == "days" else _months(days)
+    if node.how == "stray":
+        return _apply("not", _is_date(node.input.name))
+    year, month, day = (Ref(_part_name(node.input.name, part)) for part in _DATE_PARTS)
+    months = expression(call("+", call("*", year, 12), month))
+    return months if node.how == "months" else _days(months, expression(day))
 
 
-def _months(days: Element) -> Element:
-    """Calendar months since March of the year 0, by the Gregorian calendar's own arithmetic."""
+def _part_name(name: str, part: str) -> str:
+    return f"{name} ({part} of the date)"
+
+
+def _is_date(name: str) -> Element:
+    return _known(Ref(name), _apply("matches", expression(Ref(name)), _constant(_DATE)))
+
+
+def date_fields(name: str) -> list[Element]:
+    """Year, month and day, from text such as 2024-03-31. Some evaluators cannot read a date."""
+    fields = []
+    for group, part in enumerate(_DATE_PARTS, start=1):
+        digits = _apply("replace", expression(Ref(name)), _constant(_DATE), _constant(f"${group}"))
+        value = _apply("if", _is_date(name), digits, expression(MISSING, "text"))
+        typed = {"optype": "continuous", "dataType": "double"}
+        fields.append(element("DerivedField", value, name=_part_name(name, part), **typed))
+    return fields
+
+
+def _days(months: Element, day: Element) -> Element:
+    """Days since 1970. Years are taken to start in March, so that a leap day comes last."""
 
     def scaled(value: Element, times: int, plus: int, over: int) -> Element:
         top = _apply("+", _apply("*", value, _constant(times)), _constant(plus))
         return _apply("floor", _apply("/", top, _constant(over)))
 
-    day = _apply("+", days, _constant(719_468))
-    centuries = scaled(day, 4, 3, 146_097)
-    # With the leap days that centuries skip put back, every four years are alike.
-    julian = _apply("-", _apply("+", day, centuries), scaled(centuries, 1, 0, 4))
-    years = scaled(julian, 4, 3, 1461)
-    in_year = _apply("-", julian, scaled(years, 1461, 0, 4))
-    return _apply("+", _apply("*", years, _constant(12)), scaled(in_year, 5, 2, 153))
+    year = scaled(months, 1, -3, 12)
+    month = _apply("-", months, scaled(year, 12, 3, 1))
+    days = _apply("-", scaled(year, 1461, 0, 4), scaled(year, 1, 0, 100))
+    for more in (scaled(year, 1, 0, 400), scaled(month, 153, 2, 5), day, _constant(-719_469)):
+        days = _apply("+", days, more)
+    return days
 
 
 def predicate(node: Node) -> Element:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from obligor.card.coding import CategoryAxis, NumberAxis
+from obligor.card.coding import NumberAxis
 from obligor.card.derived import evaluate, needed_by
 from obligor.card.file import CardSource, as_card
 from obligor.card.model import Card
@@ -30,7 +30,7 @@ from obligor.study.settings import Reading
 PROBE, PURPOSE, EXPECTED = "probe", "probe_tests", "expected_"
 _TYPES = {"number": pl.Float64, "text": pl.String, "boolean": pl.Boolean, "date": pl.Date}
 _UNSEEN = "a category never seen"
-_MIXED = 60
+_DRAWN, _MIXED = 1000, 60
 _MOST_PAIRS = 400
 _EPOCH = date(1970, 1, 1)
 _DATES = (date(2020, 6, 15), date(2000, 2, 29), date(1969, 12, 31), date(2021, 1, 1))
@@ -49,15 +49,12 @@ def probes(
     NaN or infinity, and numbers have a spreadsheet's 15 digits.
     """
     card = as_card(card)
-    purposes, rows = zip(*_Probing(card, finite).applicants(), strict=True)
-    inputs = pl.DataFrame(
-        [pl.Series(c.name, [row[c.name] for row in rows], _TYPES[c.kind]) for c in card.inputs]
-    )
+    purposes, inputs = _Probing(card, finite).made()
     expected = expected_results(card, inputs, reasons).rename(lambda name: EXPECTED + name)
     if clash := {PROBE, PURPOSE, *expected.columns} & {*inputs.columns}:
         raise ObligorError(f"Probes need the name {quoted(min(clash))}, which an input has.")
     keys = dict.fromkeys([PROBE, *(n for n in kept_columns(card, keep) if n not in inputs)])
-    numbers = [pl.Series(name, range(1, len(rows) + 1)) for name in keys]
+    numbers = [pl.Series(name, range(1, len(inputs) + 1)) for name in keys]
     return pl.DataFrame([*numbers, pl.Series(PURPOSE, purposes), *inputs, *expected])
 
 
@@ -93,9 +90,19 @@ class _Probing:
         self._inputs = {each.name: each for each in card.inputs}
         self._in_formulas = set(needed_by((d.name for d in card.derived), card.derived)[1])
         self._typical = {each.name: self._typical_values(each) for each in card.inputs}
-        self._usual = {name: values[0] for name, values in self._typical.items()}
+        self._chance = random.Random(0)
+        drawn = [
+            {name: self._chance.choice(own) for name, own in self._typical.items()}
+            for _ in range(_DRAWN)
+        ]
+        self._mixtures, self._usual = drawn[:_MIXED], self._most_ordinary(drawn)
 
-    def applicants(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def made(self) -> tuple[tuple[str, ...], pl.DataFrame]:
+        """What each probe tests, and its inputs."""
+        purposes, rows = zip(*self._applicants(), strict=True)
+        return purposes, self._table(rows)
+
+    def _applicants(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """One input changes at a time, then several together."""
         yield "an ordinary applicant", self._usual
         for name, column in self._inputs.items():
@@ -108,22 +115,20 @@ class _Probing:
             for edge in self._edges(feature.name):
                 for changed in self._reaching(feature.name, edge):
                     yield f"{feature.name}: at {edge!r}", self._usual | changed
-        chance = random.Random(0)
         for coder in self._card.compiled.coders:
             if len(coder.axes) > 1:
                 names = [name for name in coder.axes if name in self._inputs]
                 pairs = list(product(*([*self._typical[name], None] for name in names)))
-                for pair in chance.sample(pairs, min(len(pairs), _MOST_PAIRS)):
+                for pair in self._chance.sample(pairs, min(len(pairs), _MOST_PAIRS)):
                     yield " with ".join(names), self._usual | dict(zip(names, pair, strict=True))
-        for _ in range(_MIXED):
-            yield "a mixture", {name: chance.choice(own) for name, own in self._typical.items()}
+        yield from (("a mixture", each) for each in self._mixtures)
 
     def _edges(self, name: str) -> list[float]:
         axes = [coder.axes.get(name) for coder in self._card.compiled.coders]
         return sorted({e for a in axes if isinstance(a, NumberAxis) for e in (*a.cuts, *a.codes)})
 
     def _typical_values(self, column: Input) -> list[Any]:
-        """A value inside each bin. The first is one that the card does not refuse, if it can be."""
+        """A value inside each bin."""
         if column.kind == "date":
             place = list(self._inputs).index(column.name)
             return [each + timedelta(400 * place) for each in _DATES]
@@ -135,18 +140,23 @@ class _Probing:
             middles = [(low + high) / 2 for low, high in pairwise(edges)]
             inside = [*middles[::-1], edges[-1] + abs(edges[-1]) / 8 or 1.0, edges[0] - 1]
             values = [float(f"{each:.12g}") for each in inside]
-        return sorted(values, key=lambda value: self._is_refused(column, value))
+        return values
 
-    def _is_refused(self, column: Input, value: Any) -> bool:
-        if column.largest_fraction and abs(value) > column.largest_fraction:
-            return True
-        for term in self._card.compiled.terms:
-            if list(term.coder.axes) == [column.name]:
-                axis = term.coder.axes[column.name]
-                atom = axis.atom(str(value)) if isinstance(axis, CategoryAxis) else axis.atom(value)
-                if atom in term.refused:
-                    return True
-        return False
+    def _table(self, rows: Sequence[dict[str, Any]]) -> pl.DataFrame:
+        columns = self._card.inputs
+        return pl.DataFrame(
+            [pl.Series(c.name, [row[c.name] for row in rows], _TYPES[c.kind]) for c in columns]
+        )
+
+    def _most_ordinary(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        """One that is scored, approved and not clipped, so that a change to it shows."""
+        results = self._card.score(self._table(rows), on_invalid="flag").to_dicts()
+        ends = self._card.scale.range or () if self._card.scale else ()
+        oddness = [
+            (r["score"] is None, r["score"] in ends, r.get("decision") == "decline", len(r["flags"]))
+            for r in results
+        ]
+        return rows[oddness.index(min(oddness))]
 
     def _edge_values(self, column: Input) -> list[Any]:
         values: list[Any] = [None, *self._typical[column.name]]

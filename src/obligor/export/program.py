@@ -23,6 +23,9 @@ Operator: TypeAlias = Literal[
 
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001))))
 """What `trim` removes."""
+CONTROLS = [ord(each) for each in PADDING if each < " " or each == "\x85"]
+"""The part of it that is written by number, so that no editor changes it."""
+SPACES = "".join(each for each in PADDING if ord(each) not in CONTROLS)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ _INFIX = {"+": "+", "-": "-", "*": "*", "/": "/", "and": "and", "or": "or", "joi
 def to_python(card: CardSource, *, reasons: int = DEFAULT_REASONS) -> str:
     """The text of a module with `score(applicant: dict) -> dict`."""
     card = as_card(card)
-    program = translate(card, Target(loosely_typed=True, knows_unicode=True), reasons)
+    program = translate(card, Target(knows_unicode=True), reasons)
     lines = ["def score(applicant):"]
     lines += ['    """The results for one applicant. Give every input, with None for a blank."""']
     lines += ["    check(applicant)"]

@@ -9,6 +9,7 @@ from functools import cache
 import polars as pl
 
 from obligor.card.coding import CategoryAxis
+from obligor.card.derived import needed_by
 from obligor.card.model import Card
 from obligor.card.parts import Input
 from obligor.data.column_type import BOOLEANS, as_floats, read_column
@@ -35,8 +36,8 @@ _END = "\u2403"
 class Target:
     """What a format can and cannot do for itself."""
 
-    loosely_typed: bool
-    """A number's cell may hold text."""
+    unchecked: tuple[str, ...] = ("number", "date")
+    """The kinds of input whose cells may hold any text."""
     knows_unicode: bool = False
     """Its `trim` composes accents, and its `lower` is Python's."""
 
@@ -53,7 +54,11 @@ class Features:
 def read_features(card: Card, target: Target, program: Builder) -> Features:
     features = Features()
     program.section = "inputs"
-    for each in card.inputs:
+    # Scoring never reads an input that nothing uses, so it cannot be invalid.
+    tested = [name for coder in card.compiled.coders for name in coder.axes]
+    in_formulas = needed_by((each.name for each in card.derived), card.derived)[1]
+    used = {*tested, *in_formulas, card.compiled.lgd}
+    for each in (each for each in card.inputs if each.name in used):
         faults: list[Node] = []
         if each.kind == "text":
             value = _category(each, named_categories(card, each.name), target, program)
@@ -106,7 +111,7 @@ def _number_or_date(column: Input, target: Target, program: Builder) -> tuple[No
     if largest := column.largest_fraction:
         value = program.add(f"cell_{column.name}", "number", value)
         faults += [Compare(value, ">", Const(largest)), Compare(value, "<", Const(-largest))]
-    if target.loosely_typed:
+    if column.kind in target.unchecked:
         blank = Among(_word(column), tuple(sorted(column.blanks)))
         faults.append(call("and", Read("stray", column), call("not", blank)))
     return value, faults

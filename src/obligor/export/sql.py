@@ -38,7 +38,7 @@ def to_sql(
 ) -> str:
     """A query that returns the `keep` columns and the results for each row of `table`."""
     card, writer = as_card(card), SqlWriter(dialect)
-    program = translate(card, Target(loosely_typed=dialect == "sqlite"), reasons)
+    program = translate(card, Target() if dialect == "sqlite" else Target(unchecked=()), reasons)
     kept = kept_columns(card, keep)
     _refuse_clashes([each.name for each in card.inputs], "inputs")
     _refuse_clashes([*kept, *(each.name for each in program.outputs)], "kept columns or results")

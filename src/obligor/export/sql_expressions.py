@@ -9,7 +9,8 @@ from sqlglot import exp
 
 from obligor.errors import ObligorError, quoted, suggestion
 from obligor.export.program import (
-    PADDING,
+    CONTROLS,
+    SPACES,
     Among,
     Band,
     Call,
@@ -213,15 +214,10 @@ class SqlWriter:
         return _snippet(snippet, self._dialect).transform(fill)
 
     def _padding(self) -> exp.Expr:
-        """Control characters go by number, so that no editor changes them."""
-        character = "CHAR" if self._dialect in ("sqlite", "tsql") else "CHR"
-        controls = [
-            exp.Literal.number(ord(each)) for each in PADDING if each < " " or each == "\x85"
-        ]
-        spaces = self._constant("".join(each for each in PADDING if each >= " " and each != "\x85"))
+        character = {"sqlite": "CHAR", "tsql": "NCHAR"}.get(self._dialect, "CHR")
+        spaces, controls = self._constant(SPACES), list(map(exp.Literal.number, CONTROLS))
         if self._dialect == "sqlite":
             return _infix("join", spaces, _function(character, *controls))
-        character = "NCHAR" if self._dialect == "tsql" else character
         return _function("CONCAT", spaces, *(_function(character, each) for each in controls))
 
     def _bound(self, value: Scalar) -> exp.Expr:
