@@ -39,7 +39,7 @@ def points_table(card: Card) -> pl.DataFrame:
     """The card's bins and points. `details` holds, as JSON, what the labels cannot say."""
     baselines = {"baselines": card.compiled.reasons.baselines}
     whole = card.model_copy(update={"reasons": card.reasons.model_copy(update=baselines)})
-    details = whole.model_dump(mode="json", include=_CARD_DETAILS, exclude_defaults=True)
+    details = whole.model_dump(mode="json", include=_CARD_DETAILS, exclude_none=True)
     rows: list[tuple[Any, ...]] = [
         (BASE, "all", card.base.points, card.base.exact, None, json.dumps(details))
     ]

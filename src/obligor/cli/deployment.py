@@ -78,6 +78,12 @@ def import_card(
     score: Annotated[float | None, _option("N", "The score at the reference odds.")] = None,
     odds: Annotated[float | None, _option("N", "The reference odds, goods to one bad.")] = None,
     pdo: Annotated[float | None, _option("N", "Points to double the odds.")] = None,
+    data: Annotated[Path | None, _option("FILE", "Loans with outcomes, to measure it on.")] = None,
+    target: options.Target = None,
+    bad: options.Bad = None,
+    good: options.Good = None,
+    weight: options.Weight = None,
+    count: options.Count = None,
     force: options.Force = False,
     *,
     read: dict[str, Any],
@@ -85,9 +91,25 @@ def import_card(
     """Make a card file from a typed table of points, with a cut-off, a scale or data."""
     scale = given({"score": score, "odds": odds, "pdo": pdo})
     card = obligor.import_card(
-        table, out, cutoff=cutoff, approve_from=approve_from, scale=scale, force=force
+        table,
+        out,
+        cutoff=cutoff,
+        approve_from=approve_from,
+        scale=scale,
+        data=data,
+        target=target,
+        bad=bad,
+        good=good,
+        weight=weight,
+        count=count,
+        read=read,
+        force=force,
     )
     rows = card.table().select("characteristic", "bin", "flag", "points").rows()
     cells = [[name, label, flag or "", str(points)] for name, label, flag, points in rows]
     terminal.show_table(["Characteristic", "Bin", "Flag", "Points"], cells, 3)
-    terminal.say(f"\nCard: {out}", "bold")
+    terminal.say()
+    if found := card.scale:
+        odds_text = f"{found.score:g} is {found.odds:g}:1, and {found.pdo:g} points double the odds"
+        terminal.say(f"Scale: {odds_text}")
+    terminal.say(f"Card: {out}", "bold")

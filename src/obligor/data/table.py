@@ -14,6 +14,8 @@ from obligor.data.frames import to_polars
 from obligor.data.large import distributed, open_files, open_spark
 from obligor.data.names import INTERNAL, LINE, PART, ROW, Names
 from obligor.data.parquet import read_parquet
+from obligor.data.query import read_query
+from obligor.data.sas import is_sas, read_sas
 from obligor.data.unpack import is_zip, unpack
 from obligor.data.workbook import read_workbook
 from obligor.engine import Batch, MemoryRows, Rows
@@ -102,12 +104,16 @@ def _read_file(
     """The kind of file is told from its content, since extensions are often wrong."""
     require_file(path)
     name, size = path.name, path.stat().st_size
+    if path.suffix.lower() == ".sql":
+        return read_query(decode(read_bytes(path), name, reading.encoding), name), [], False
     if path.suffix.lower() == ".parquet":
         return read_parquet(path, name), [], False
     limits.check_unpacked(name, size, size)
     content = unpack(read_bytes(path), name)
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         return read_parquet(content, name), [], False
+    if is_sas(content):
+        return read_sas(content, name, reading.encoding), [], False
     if is_zip(content):
         return *read_workbook(content, name, reading), True
     if content.startswith(b"\xd0\xcf\x11\xe0"):

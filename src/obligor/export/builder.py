@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import chain, count
 
-from obligor.export.program import Kind, Node, Ref, Step
+from obligor.export.program import Among, Case, Const, Kind, Node, Ref, Step
 
 _LONGEST_NAME = 50  # PostgreSQL cuts names at 63 bytes
 
@@ -41,3 +41,7 @@ class Builder:
     def add(self, wish: str, kind: Kind, value: Node) -> Ref:
         self.steps.append(Step(self.names.new(wish), kind, value, self.section))
         return Ref(self.steps[-1].name)
+
+    def holds(self, wish: str, condition: Node) -> Node:
+        """A condition that is worked out once. It is kept as 1 or 0, since T-SQL has no flags."""
+        return Among(self.add(wish, "integer", Case(((condition, Const(1)),), Const(0))), (1,))

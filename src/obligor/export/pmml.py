@@ -70,8 +70,10 @@ def _typed(data_type: str) -> dict[str, str]:
     }
 
 
-def _described(step: Step) -> dict[str, str]:
-    return {"name": step.name, **_typed(DATA_TYPES[step.kind])}
+def _described(step: Step, final: bool = False) -> dict[str, str]:
+    """Working numbers are all doubles, since to some evaluators 1 is not 1.0."""
+    kind = "number" if step.kind == "integer" and not final else step.kind
+    return {"name": step.name, **_typed(DATA_TYPES[kind])}
 
 
 def _schema(names: Sequence[str]) -> Element:
@@ -82,7 +84,7 @@ def _output(step: Step, final: bool, feature: str = "transformedValue") -> Eleme
     content = [expression(step.value, step.kind)] if feature == "transformedValue" else []
     is_final = str(final).lower()
     return element(
-        "OutputField", *content, **_described(step), feature=feature, isFinalResult=is_final
+        "OutputField", *content, **_described(step, final), feature=feature, isFinalResult=is_final
     )
 
 

@@ -153,7 +153,12 @@ class _Probing:
         results = self._card.score(self._table(rows), on_invalid="flag").to_dicts()
         ends = self._card.scale.range or () if self._card.scale else ()
         oddness = [
-            (r["score"] is None, r["score"] in ends, r.get("decision") == "decline", len(r["flags"]))
+            (
+                r["score"] is None,
+                r["score"] in ends,
+                r.get("decision") == "decline",
+                len(r["flags"]),
+            )
             for r in results
         ]
         return rows[oddness.index(min(oddness))]

@@ -70,10 +70,7 @@ def read_features(card: Card, target: Target, program: Builder) -> Features:
             f"in_{each.name}", "text" if each.kind == "text" else "number", value
         )
         if faults:
-            fault = Case(((call("or", *faults), Const(1)),), Const(0))
-            features.invalid[each.name] = Among(
-                program.add(f"invalid_{each.name}", "integer", fault), (1,)
-            )
+            features.invalid[each.name] = program.holds(f"invalid_{each.name}", call("or", *faults))
     program.section = "derived"
     for feature in card.derived:
         formula = _Formula(f"derived_{feature.name}", card, features.values, program)
@@ -113,7 +110,9 @@ def _number_or_date(column: Input, target: Target, program: Builder) -> tuple[No
         faults += [Compare(value, ">", Const(largest)), Compare(value, "<", Const(-largest))]
     if column.kind in target.unchecked:
         blank = Among(_word(column), tuple(sorted(column.blanks)))
-        faults.append(call("and", Read("stray", column), call("not", blank)))
+        stray = call("and", Read("stray", column), call("not", blank))
+        # In SQL, only a step that reads no other step can see the table.
+        faults.append(program.holds(f"stray_{column.name}", stray) if faults else stray)
     return value, faults
 
 

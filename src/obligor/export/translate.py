@@ -250,8 +250,7 @@ class _Translation:
             refused = tuple(index for index, bin_ in enumerate(each.bins) if bin_.refuse)
             faults += [Among(at, refused)] if refused else []
         if faults:
-            unscored = Case(((call("or", *faults), Const(1)),), Const(0))
-            faults = [Among(self.program.add("is_unscored", "integer", unscored), (1,))]
+            faults = [self.program.holds("is_unscored", call("or", *faults))]
         return tuple(
             Step(name, kind, missing_if([] if name == "flags" or v == MISSING else faults, v))
             for name, (kind, v) in self.outputs.items()

@@ -1,15 +1,20 @@
 """Make a card from one that was built elsewhere."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from obligor.card.file import as_card
+from obligor.card.from_optbinning import from_optbinning, is_optbinning
 from obligor.card.model import Card
 from obligor.card.points_table import read_points_table, with_cutoff
 from obligor.card.scale import Scale
+from obligor.data.table import Source
+from obligor.errors import ObligorError
 from obligor.files import refuse_to_overwrite
+from obligor.study.settings import Labelling, given
+from obligor.study.values import Cell
 
 
 def import_card(
@@ -19,17 +24,47 @@ def import_card(
     cutoff: int | None = None,
     approve_from: int | None = None,
     scale: Mapping[str, Any] | None = None,
+    data: Source = None,
+    target: str | None = None,
+    bad: Cell | Iterable[Cell] | None = None,
+    good: Cell | Iterable[Cell] | None = None,
+    weight: str | None = None,
+    count: str | None = None,
+    read: Mapping[str, Any] | None = None,
     force: bool = False,
 ) -> Card:
-    """The card in a points table, with a cut-off and a scale."""
+    """The card of a points table, in a file or in memory, or of a fitted optbinning Scorecard.
+
+    A `cutoff` gives it decisions, and `scale={"score": 600, "odds": 50, "pdo": 20}` a PD. `data`
+    with a `target` gives it counts, a monitoring baseline and, if it has no scale, a fitted one.
+    """
     if out is not None:
-        refuse_to_overwrite(Path(out).expanduser(), force, inputs=[source])
-    is_card = isinstance(source, Card | str | os.PathLike)
-    card = with_cutoff(
-        as_card(source) if is_card else read_points_table(source), cutoff, approve_from
-    )
+        if Path(out).suffix.lower() != ".json":
+            raise ObligorError(f"{Path(out).name}: a card file is written as .json.")
+        refuse_to_overwrite(Path(out).expanduser(), force, inputs=[source, data])
+    labels = given({"target": target, "bad": bad, "good": good, "weight": weight, "count": count})
+    if (data is None and labels) or (data is not None and target is None):
+        raise ObligorError("Give data and its outcome column together (--data, --target).")
+    card = with_cutoff(_card_of(source), cutoff, approve_from)
     if scale:
-        card = card.model_copy(update={"scale": Scale.checked(scale, "scale")})
+        card = _rescaled(card, scale)
+    if data is not None:
+        from obligor.fitting.adoption import adopt
+
+        card = adopt(card, data, Labelling.checked(labels | {"read": read or {}}))
     if out is not None:
         card.save(out)
     return card
+
+
+def _card_of(source: Any) -> Card:
+    if isinstance(source, Card | str | os.PathLike):
+        return as_card(source)
+    return from_optbinning(source) if is_optbinning(source) else read_points_table(source)
+
+
+def _rescaled(card: Card, scale: Mapping[str, Any]) -> Card:
+    if card.intercept or card.calibration:
+        raise ObligorError("This card was fitted to its own scale. To change its PDs, recalibrate.")
+    kept = {"range": card.scale.range} if card.scale else {}
+    return card.model_copy(update={"scale": Scale.checked(kept | dict(scale), "scale")})
