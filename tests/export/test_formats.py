@@ -135,7 +135,7 @@ def proof(request, cli, card):
     assert done.code == 0
     with duckdb.connect() as database, open("card.sql") as query:  # noqa: PTH123
         database.execute(f"CREATE TABLE applicants AS FROM '{name}'")
-        return name, database.execute(query.read()).pl()
+        return name, pl.DataFrame(database.sql(query.read()).to_arrow_table())
 
 
 def test_results_are_matched_by_key_or_in_order(proof):

@@ -122,9 +122,9 @@ def _check_scores(card: Card, scorecard: Any, applicants: Any) -> None:
     if len(wrong := np.flatnonzero(~(np.abs(ours - theirs) < 1e-6))):
         row = wrong[0]
         raise ObligorError(
-            f"{_WHERE} cannot be imported with equal scores: it gives {theirs[row]:g}, and the card "
-            f"{ours[row]:g}, to {quoted(inputs.iloc[row].to_dict(), 400)}. Look for categories "
-            "that differ only in padding, or that are read as blank, such as NA."
+            f"{_WHERE} cannot be imported with equal scores: it gives {theirs[row]:g}, and the "
+            f"card {ours[row]:g}, to {quoted(inputs.iloc[row].to_dict(), 400)}. Look for "
+            "categories that differ only in padding, or that are read as blank, such as NA."
         )
 
 

@@ -18,6 +18,10 @@ def _option(metavar: str, help_: str) -> Any:
     return typer.Option(metavar=metavar, help=help_)
 
 
+Probes = Annotated[Path | None, _option("FILE", "The probes that export wrote.")]
+Results = Annotated[Path | None, _option("FILE", "What a system returned for the probes.")]
+
+
 def export(
     card: options.CardPath,
     to: Annotated[str | None, _option("FORMAT", "sql, pmml, python, xlsx or csv.")] = None,

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 import obligor
-from obligor.cli import options, terminal
-from obligor.errors import counted
+from obligor.cli import deployment, options, terminal
+from obligor.errors import ObligorError, counted
 
 CHECK_FAILED = 1
 
@@ -76,15 +76,22 @@ def validate(
 
 
 def verify(
-    folder: Annotated[Path, typer.Argument(help="A run folder.")],
+    folder: Annotated[Path | None, typer.Argument(help="A run folder.")] = None,
     refit: Annotated[
         bool, typer.Option("--refit", help="Also run the study again from the source data.")
     ] = False,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The source data, if it has moved.")
     ] = None,
+    probes: deployment.Probes = None,
+    results: deployment.Results = None,
 ) -> None:
-    """Check a run folder's digests, and recompute its figures. Exit 1 if anything differs."""
+    """Check a run folder, or what a system returned for the probes. Exit 1 if anything differs."""
+    if probes and results and not (folder or refit or data):
+        deployment.check_probes(probes, results)
+        return
+    if folder is None or probes or results:
+        raise ObligorError("Give either a run folder, or both --probes FILE and --results FILE.")
     with terminal.progress() as progress:
         found = obligor.verify(folder, refit=refit, data=data, progress=progress)
     for status, word, style in (("failed", "Failed", "red"), ("skipped", "Skipped", "yellow")):
