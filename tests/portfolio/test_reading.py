@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 
 from obligor import ObligorError, portfolio
 from obligor.portfolio.review import review
-from obligor.study.panel import PortfolioStudy
+from obligor.study.portfolio import PortfolioStudy
 
 
 def faults(panel):

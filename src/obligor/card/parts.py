@@ -7,7 +7,9 @@ from pydantic import Field, model_validator
 
 from obligor.card.rules import InRange, Rule, bin_labels, inputs_of
 from obligor.data.column_type import ColumnType
+from obligor.study.behaviour import Behaviour
 from obligor.study.formula import Expression
+from obligor.study.label import Label
 from obligor.study.values import Value
 
 Flag: TypeAlias = Literal["other", "no_evidence"]
@@ -119,6 +121,12 @@ class Outcome(Value):
     column: str
     bad: tuple[str, ...]
     good: tuple[str, ...]
+    horizon: int | None = Field(None, ge=0)
+    """The months within which bad is counted."""
+    label: Label | None = None
+    """The definition of bad, if a payment history gave the outcomes."""
+    behaviour: Behaviour | None = None
+    """For a behavioural card, what it predicts and how each of its features is made."""
     left_out: dict[str, int] = {}
     """Rows given to `fit` that it could not use, by reason."""
 

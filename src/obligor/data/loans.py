@@ -11,7 +11,7 @@ import polars as pl
 from obligor.arrays import Floats, Ints, Mask
 from obligor.data import horizon, outcome
 from obligor.data.column_type import ColumnType, as_floats
-from obligor.data.names import BAD, COUNT, INTERNAL, WEIGHT
+from obligor.data.names import BAD, COUNT, INTERNAL, UNSETTLED, WEIGHT
 from obligor.data.table import cell_place
 from obligor.data.typed import TypedTable
 from obligor.engine import Batch, Rows
@@ -150,7 +150,8 @@ def label_loans(table: TypedTable, recipe: Labelling, needs_date: bool = False) 
     if recipe.outcome.horizon and not recipe.date:
         raise ObligorError("outcome.horizon counts from the decision date. Set date (--date).")
     needs_date = needs_date or bool(recipe.outcome.horizon)
-    rows = table.rows.map(lambda batch: _with_weights(batch, recipe, table.name))
+    rows, unsettled = _settled(table)
+    rows = rows.map(lambda batch: _with_weights(batch, recipe, table.name))
 
     def spellings(batch: Batch) -> Counter[str]:
         # Rows that stand for no loan still show their value, which needs a meaning too.
@@ -178,7 +179,7 @@ def label_loans(table: TypedTable, recipe: Labelling, needs_date: bool = False) 
     left_out = {reason: int(n) for reason, n in zip(_REASONS, tally[1:], strict=True) if n}
     if left_out:
         rows = rows.map(lambda batch: batch.filter(batch[_LEFT_OUT] == 0))
-    rows = rows.map(lambda batch: batch.drop(_LEFT_OUT))
+    rows, left_out = rows.map(lambda batch: batch.drop(_LEFT_OUT)), unsettled | left_out
     if TOO_YOUNG in left_out and not rows.fold(len):
         raise ObligorError(
             f"{table.name}: no loan is {recipe.outcome.horizon} months old on outcome.as_of = "
@@ -188,6 +189,22 @@ def label_loans(table: TypedTable, recipe: Labelling, needs_date: bool = False) 
     return Loans(
         table.name, rows, table.types, coding, left_out, table.notes, rows_read, late, undated
     )
+
+
+def _settled(table: TypedTable) -> tuple[Rows, dict[str, int]]:
+    """Without the rows to which a payment history gave no outcome, and those by reason."""
+
+    def reasons(batch: Batch) -> Counter[str]:
+        found = batch.get_column(UNSETTLED, default=pl.Series()).drop_nulls()
+        return Counter(dict(found.value_counts().iter_rows()))
+
+    if not (counts := table.rows.fold(reasons)):
+        return table.rows, {}
+    rows = table.rows.map(lambda batch: batch.filter(batch[UNSETTLED].is_null()))
+    if not rows.fold(len):
+        why = "; ".join(f"{n:,} {reason}" for reason, n in counts.most_common())
+        raise ObligorError(f"{table.name}: no loan has an outcome ({why}). Try a shorter label.")
+    return rows, dict(sorted(counts.items(), reverse=True))
 
 
 def _with_weights(batch: Batch, recipe: Labelling, table: str) -> Batch:

@@ -48,9 +48,16 @@ def assemble(
         "scale": scale,
         "calibration": calibration,
         "intercept": intercept,
-        "outcome": Outcome(column=recipe.target, bad=loans.coding.bad, good=loans.coding.good),
+        "outcome": Outcome(
+            column=recipe.target,
+            bad=loans.coding.bad,
+            good=loans.coding.good,
+            horizon=recipe.horizon,
+            label=recipe.label,
+            behaviour=recipe.behaviour,
+        ),
         "id": recipe.id,
-        "columns": _fates(prepared.columns, candidates, selected),
+        "columns": _fates(prepared.columns, candidates, selected, bool(recipe.behaviour)),
     }
     try:
         card = Card.checked(parts)
@@ -87,7 +94,10 @@ def _baseline(card: Card, design: Design) -> Baseline:
     return Baseline(loans=round(totals.loans), scores=tuple(scores), goods=goods, bads=bads)
 
 
-def _fates(columns: tuple[str, ...], candidates: Candidates, selected: Selected) -> list[Fate]:
+def _fates(
+    columns: tuple[str, ...], candidates: Candidates, selected: Selected, behavioural: bool
+) -> list[Fate]:
+    """A behavioural card is meant to use what is known after lending, so it gets no warning."""
     fates = []
     for name in columns:
         held, dropped = candidates.held_out.get(name), selected.dropped.get(name)
@@ -104,7 +114,7 @@ def _fates(columns: tuple[str, ...], candidates: Candidates, selected: Selected)
             notes += [] if held else binned.notes
         if first := selected.first_estimates.get(name):
             figures |= {"first_coefficient": round(first.value, 4), "first_p": first.p}
-        if warning := candidates.warnings.get(name):
+        if not behavioural and (warning := candidates.warnings.get(name)):
             notes.append(f"A candidate only because it is listed. {warning}")
         if selected.model.penalised and name == selected.names[0]:
             notes.append(_PENALISED)

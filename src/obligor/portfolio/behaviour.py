@@ -19,6 +19,7 @@ from obligor.study.settings import Reading
 
 _NEEDS = {
     "payment_ratio": ("payment", "due"),
+    "utilisation": ("balance", "limit"),
     "balance_ratio": ("balance",),
     "balance_change": ("balance",),
     "origination_score": ("score",),
@@ -148,13 +149,13 @@ def _features(each: Histories, behaviour: Behaviour, panel: Panel, kept: Mask) -
         month=each.month,
         dpd=pl.Series(each.dpd).set(pl.Series(each.dpd < 0), None),
     )
-    features = {f.name: _feature(f, "limit" in months) for f in behaviour.features or ()}
+    features = {f.name: _feature(f) for f in behaviour.features or ()}
     carried = [name for name in ("balance", "weight", "count") if name in months]
     table = months.select("id", "month", *carried, **features).filter(kept)
     return table.with_columns(month=panel.calendar.values(table["month"].to_numpy()))
 
 
-def _feature(feature: PanelFeature, has_limit: bool) -> pl.Expr:
+def _feature(feature: PanelFeature) -> pl.Expr:
     """Every operation here looks back only: a shift, or a rolling or cumulative total."""
     dpd, balance, months = pl.col("dpd"), pl.col("balance"), feature.months
 
@@ -189,8 +190,10 @@ def _feature(feature: PanelFeature, has_limit: bool) -> pl.Expr:
             both = pl.col("payment").is_not_null() & pl.col("due").is_not_null()
             paid, due = (total(pl.when(both).then(n).otherwise(0.0)) for n in ("payment", "due"))
             return ratio(paid, due)
+        case "utilisation":
+            return ratio(balance, pl.col("limit"))
         case "balance_ratio":
-            return ratio(balance, pl.col("limit") if has_limit else balance.cum_max().over("loan"))
+            return ratio(balance, balance.cum_max().over("loan"))
         case "balance_change":
             return ratio(balance, earlier(balance, months)) - 1
         case "mob":

@@ -30,7 +30,15 @@ VERDICTS = 7
 GOOD, BAD, IN_BAND, CENSORED, NO_STATUS, NO_AGE, IMMATURE = range(VERDICTS)
 OUTCOMES = pl.Enum(["good", "bad", "indeterminate", "immature"])
 _OUTCOMES = pl.Series(["good", "bad", *["indeterminate"] * 4, "immature"], dtype=OUTCOMES)
-_WHY = ["in the band", "vanished", "no status", "unknown early history", "too young"]
+LEFT_OUT = {
+    "in the band": "indeterminate: late, but short of bad",
+    "vanished": "indeterminate: lost from sight before the horizon",
+    "no status": "indeterminate: no status in the months that count",
+    "unknown early history": "indeterminate: early months not in the payment history",
+    "too young": "immature: too young for the horizon",
+}
+"""Each `reason`, and its step in a waterfall of exclusions."""
+_WHY = list(LEFT_OUT)
 _REASONS = pl.Series([None, None, *_WHY], dtype=pl.Enum(_WHY))
 _BAD = pl.Series([0, 1, *[None] * len(_WHY)], dtype=pl.Int8)
 _SHORTEST_MONTH, _LONGEST_MONTH = 28, 31

@@ -12,7 +12,7 @@ from obligor.portfolio.labelling import compare_labels
 from obligor.portfolio.originations import origination_mix, originations
 from obligor.portfolio.panel import Panel
 from obligor.portfolio.projection import Projection, project_losses
-from obligor.study.panel import PortfolioStudy
+from obligor.study.portfolio import PortfolioStudy
 
 
 @dataclass(frozen=True)

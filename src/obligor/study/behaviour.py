@@ -1,6 +1,6 @@
 """What a behavioural model predicts and from what. They are values, so a card can store them."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -14,6 +14,7 @@ FeatureKind: TypeAlias = Literal[
     "dpd_change",
     "months_since_late",
     "payment_ratio",
+    "utilisation",
     "balance_ratio",
     "balance_change",
     "mob",
@@ -21,6 +22,27 @@ FeatureKind: TypeAlias = Literal[
 ]
 _NEED_MONTHS = ("dpd_change", "balance_change")
 _TAKE_MONTHS = (*_NEED_MONTHS, "worst_dpd", "months_late", "payment_ratio")
+_MEANINGS = {
+    "dpd": "Days past due now",
+    "worst_dpd": "Worst days past due",
+    "months_late": "Months late",
+    "dpd_change": "Change in days past due",
+    "months_since_late": "Months since last late",
+    "payment_ratio": "Share paid of what was due",
+    "utilisation": "Share of the limit in use",
+    "balance_ratio": "Balance against its highest",
+    "balance_change": "Change in balance",
+    "mob": "Months on book",
+    "origination_score": "Score at origination",
+}
+
+BUILD_DEFAULTS: dict[str, dict[str, Any]] = {
+    # Most of the risk sits in the few account-months that are already late.
+    "binning": {"min_share": 0.0},
+    "evidence": {"resample": "borrowers"},
+    "policy": {"apply": False},
+}
+"""What a behavioural study takes for settings that it leaves unset."""
 
 
 class PanelFeature(Settings):
@@ -42,6 +64,14 @@ class PanelFeature(Settings):
     def name(self) -> str:
         return self.kind + (f"_{self.months}m" if self.months else "")
 
+    @property
+    def meaning(self) -> str:
+        """Its wording as a reason."""
+        if self.months is None:
+            return _MEANINGS[self.kind] + " so far" * (self.kind in _TAKE_MONTHS)
+        span = "month" if self.months == 1 else f"{self.months} months"
+        return f"{_MEANINGS[self.kind]} in the last {span}"
+
 
 class ForwardOutcome(Settings):
     """Which account-months are scored, and what counts as bad after them."""
@@ -54,6 +84,10 @@ class ForwardOutcome(Settings):
     """How many months ahead it looks."""
 
     @property
+    def name(self) -> str:
+        return f"dpd{self.days}_next_{self.horizon}m"
+
+    @property
     def meaning(self) -> str:
         return f"{self.days} or more days past due, or written off, within {self.horizon} months"
 
@@ -62,7 +96,7 @@ class Behaviour(Settings):
     """The definition of a behavioural table."""
 
     outcome: ForwardOutcome = ForwardOutcome()
-    features: tuple[PanelFeature, ...] | None = None
+    features: Annotated[tuple[PanelFeature, ...], Field(min_length=1)] | None = None
     """Without it, each of the usual features that the panel has the columns for."""
 
 
@@ -78,6 +112,7 @@ USUAL_FEATURES: tuple[tuple[FeatureKind, int | None], ...] = (
     ("months_since_late", None),
     ("payment_ratio", 1),
     ("payment_ratio", 3),
+    ("utilisation", None),
     ("balance_ratio", None),
     ("balance_change", 3),
     ("mob", None),

@@ -10,8 +10,9 @@ import tomlkit
 
 from obligor.errors import ObligorError
 from obligor.files import decode, read_bytes
-from obligor.study.panel import PanelSettings, PortfolioStudy
-from obligor.study.settings import Study
+from obligor.study.panel import PanelSettings
+from obligor.study.portfolio import PortfolioStudy
+from obligor.study.settings import Labelling, Study
 from obligor.study.values import Settings
 
 
@@ -36,7 +37,7 @@ def overridden(study: Settings, settings: Mapping[str, Any]) -> dict[str, Any]:
     """A study's values under keywords. A section's keys are replaced one by one."""
     values = study.model_dump(exclude_unset=True)
     for key, value in settings.items():
-        values[key] = {**values.get(key, {}), **value} if isinstance(value, Mapping) else value
+        values[key] = {**(values.get(key) or {}), **value} if isinstance(value, Mapping) else value
     return values
 
 
@@ -44,27 +45,43 @@ def load_study(path: Path) -> Study:
     """The study in a file, with its data path made absolute."""
     study = Study.checked(_read_toml(path), where=path.name)
     if study.data is None:
-        raise ObligorError(f'{path.name}: data is required, such as data = "loans.csv".')
-    return study.model_copy(update={"data": (path.parent / study.data.expanduser()).resolve()})
+        example = "payments.csv" if study.behaviour else "loans.csv"
+        raise ObligorError(f'{path.name}: data is required, such as data = "{example}".')
+    panel = {"panel": located_panel(study.panel, path)} if study.panel else {}
+    return study.model_copy(update={"data": _beside(path, study.data), **panel})
 
 
-def load_portfolio_study(path: Path) -> PortfolioStudy:
-    """The study of a loan book in a file, with its paths made absolute."""
+def _beside(study: Path, file: Path) -> Path:
+    return (study.parent / file.expanduser()).resolve()
+
+
+def _with_panel(path: Path) -> dict[str, Any]:
     values = _read_toml(path)
     if "panel" not in values:
         raise ObligorError(
             f"{path.name} has no [panel] section. Add one that gives data, id, month and dpd."
         )
-    study = PortfolioStudy.checked(values, where=path.name)
-    return study.model_copy(update={"panel": located_panel(study.panel, path)})
+    return values
+
+
+def load_panel(path: Path) -> PanelSettings:
+    """The `[panel]` section of any study, with its paths made absolute."""
+    panel = PanelSettings.checked(_with_panel(path)["panel"], where=f"{path.name}, [panel]")
+    return located_panel(panel, path)
+
+
+def load_portfolio_study(path: Path) -> PortfolioStudy:
+    """The study of a loan book in a file, with its paths made absolute."""
+    study = PortfolioStudy.checked(_with_panel(path), where=path.name)
+    if study.panel.data is None:
+        raise ObligorError(f'{path.name}: panel.data is required, such as data = "payments.csv".')
+    cards = [_beside(path, card) for card in study.card]
+    return study.model_copy(update={"panel": located_panel(study.panel, path), "card": cards})
 
 
 def located_panel(panel: PanelSettings, path: Path) -> PanelSettings:
     """The `[panel]` section of the study at `path`, with its paths made absolute."""
-    if panel.data is None:
-        raise ObligorError(f'{path.name}: panel.data is required, such as data = "payments.csv".')
-    files = {key: (path.parent / file.expanduser()).resolve() for key, file in panel.files.items()}
-    return panel.model_copy(update=files)
+    return panel.model_copy(update={key: _beside(path, file) for key, file in panel.files.items()})
 
 
 def relative_path(path: Path, folder: Path) -> str:
@@ -81,10 +98,22 @@ def study_text(study: Study, folder: Path) -> str:
         name: own.model_dump(exclude_unset=True, exclude_none=True)
         for name, own in study.bins.items()
     }
+    values |= history_values(study, folder)
     if study.data is not None:
         del values["data"]
         values = {"data": relative_path(study.data, folder), **values}
     return tomlkit.dumps(values)
+
+
+def history_values(settings: Labelling, folder: Path) -> dict[str, Any]:
+    """The panel and the label, if there are any, as a study kept in `folder` gives them."""
+    values: dict[str, Any] = (
+        {"panel": panel_values(settings.panel, folder)} if settings.panel else {}
+    )
+    if label := settings.label:
+        band = label.model_dump(include={"indeterminate_from"}, exclude_none=True)
+        values["label"] = {"name": label.name, **band} if band else label.name
+    return values
 
 
 def panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
@@ -96,4 +125,5 @@ def panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
 def portfolio_study_text(study: PortfolioStudy, folder: Path) -> str:
     """The study as a file kept in `folder`. Running that file gives the same tables."""
     values = study.model_dump(exclude_none=True)
+    values["card"] = [relative_path(card, folder) for card in study.card]
     return tomlkit.dumps(values | {"panel": panel_values(study.panel, folder)})

@@ -42,6 +42,11 @@ class Label(Settings):
             return {"kind": "fpd", "days": int(match["first"])}
         return {"kind": match["kind"], "days": int(match["days"]), "mob": int(match[4])}
 
+    @staticmethod
+    def is_name(name: object) -> bool:
+        """Whether this is how a label, or a behavioural outcome, is spelt."""
+        return bool(_NAME.fullmatch(str(name)) or re.fullmatch(r"dpd\d+_next_\d+m", str(name)))
+
     @classmethod
     def named(cls, name: str, indeterminate_from: int | None = None) -> Self:
         return cls.checked({"name": name, "indeterminate_from": indeterminate_from})

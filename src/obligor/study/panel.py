@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import BeforeValidator, Field, model_validator
 
 from obligor.study.label import Label
-from obligor.study.settings import Reading, given
 from obligor.study.values import OneOrMore, Settings
 
 Code: TypeAlias = Annotated[str, BeforeValidator(str)]
@@ -94,7 +93,7 @@ class PanelSettings(Settings):
     @property
     def files(self) -> dict[str, Path]:
         """The settings that name a file."""
-        return given({"data": self.data, "loans": self.loans})
+        return {key: path for key in ("data", "loans") if (path := getattr(self, key))}
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
@@ -168,15 +167,3 @@ USUAL_LABELS = (
     "dpd60_within_mob12",
     "dpd90_within_mob12",
 )
-
-
-class PortfolioStudy(Settings):
-    """What `obligor portfolio` runs."""
-
-    title: str | None = None
-    """The heading of the report."""
-    panel: PanelSettings
-    read: Reading = Reading()
-    labels: LabelChoice = LabelChoice()
-    vintages: VintageSettings = VintageSettings()
-    diagnosis: DiagnosisSettings = DiagnosisSettings()

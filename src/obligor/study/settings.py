@@ -7,9 +7,13 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from obligor.study.behaviour import Behaviour
 from obligor.study.changes import Change
 from obligor.study.evidence import Comparing, Measuring, Outside
 from obligor.study.formula import parse_formula
+from obligor.study.history import from_history
+from obligor.study.label import Label
+from obligor.study.panel import PanelSettings
 from obligor.study.policy import PolicySettings, ReasonSettings
 from obligor.study.stages import Calibrating, Horizon, Imbalance, Stages
 from obligor.study.values import Cell, OneOrMore, Settings
@@ -196,7 +200,7 @@ class Labelling(Settings):
     """Everything that turns rows into loans with outcomes."""
 
     target: str
-    """The outcome column."""
+    """The outcome column. A `label` or `[behaviour]` takes its place."""
     bad: OneOrMore[Cell] = ()
     """Outcome values that mean bad. Not needed where 1 or true is bad and is the minority."""
     good: OneOrMore[Cell] = ()
@@ -212,7 +216,30 @@ class Labelling(Settings):
     borrower: str | None = None
     """The column that names each borrower, who then stays in one stage and is resampled whole."""
     outcome: Horizon = Horizon()
+    label: Label | None = None
+    """What the payment history must show for a loan to be bad, such as "dpd90_within_mob12"."""
+    behaviour: Behaviour | None = None
+    """With this section, even an empty one, the rows are the account-months of the history."""
+    panel: PanelSettings | None = None
     read: Reading = Reading()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _target_from_the_history(cls, values: Any) -> Any:
+        return from_history(values, "data" in cls.model_fields)
+
+    @property
+    def horizon(self) -> int | None:
+        """The months that an outcome takes to settle, if that is known."""
+        if self.label and self.panel:
+            return self.label.horizon(self.panel.first_due_mob)
+        return self.behaviour.outcome.horizon if self.behaviour else self.outcome.horizon
+
+    @property
+    def meaning(self) -> str | None:
+        """What bad means, where a payment history says so."""
+        definition = self.behaviour.outcome if self.behaviour else self.label
+        return definition.meaning if definition else None
 
 
 class Recipe(Labelling):

@@ -8,12 +8,13 @@ from typing import Any
 
 from obligor.data.names import STAGE
 from obligor.data.stages import assign_stages
-from obligor.data.table import Source, open_table
+from obligor.data.table import Source
 from obligor.errors import ObligorError
 from obligor.fitting.fit import fit_card
 from obligor.fitting.prepare import prepare
+from obligor.portfolio.outcomes import with_outcomes
 from obligor.report.model import model_report
-from obligor.study.file import load_study, relative_path, study_text
+from obligor.study.file import load_study, overridden, relative_path, study_text
 from obligor.study.settings import Study, given
 from obligor.validation.evidence import evidence_tables
 from obligor.validation.outside import find_outsiders
@@ -28,6 +29,7 @@ from obligor.workflows.evidence_files import (
     with_verdicts,
     write_evidence,
 )
+from obligor.workflows.history import split_history, with_history
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
 
@@ -44,6 +46,7 @@ def build(
 
     `source` is a study file, or a data file or table with the study's settings as keywords,
     such as `target="bad"` and `date="funded_on"`. Keywords given with a study file override it.
+    A payment history in `panel`, with a `label` or `behaviour`, can take the place of `target`.
     With `out`, the run folder is written there.
     """
     study, data = resolve_study(source, given(settings))
@@ -55,32 +58,30 @@ def build(
 
 def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, Source]:
     """The study that a source and settings amount to, and its data."""
+    settings, tables = split_history(settings)
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if path and path.suffix.lower() == ".toml":
         study = _with_cards(
             load_study(path), lambda card: str(path.parent / Path(card).expanduser())
         )
-        values = study.model_dump(exclude_unset=True)
-        for key, value in settings.items():
-            section = isinstance(value, Mapping)
-            values[key] = {**values.get(key, {}), **value} if section else value
-        study = Study.checked(values)
-        return study, study.data
-    if "target" not in settings:
+        study = Study.checked(overridden(study, settings))
+        return study, with_history(study.data, tables)
+    if not settings.keys() & {"target", "label", "behaviour", "panel"}:
         raise ObligorError("Name the outcome column with target (--target), or give a study file.")
-    return Study.checked({**settings, "data": path and path.resolve()}), source
+    return Study.checked({**settings, "data": path and path.resolve()}), with_history(
+        source, tables
+    )
 
 
 def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     """The results, with nothing written."""
     progress("Reading the loans")
     cards = named_cards(study.compare.card)
-    outsiders = find_outsiders(
-        open_table(data, study.read), study.read, study.compare, cards, OWN_MODELS
-    )
+    study, table = with_outcomes(study, data)
+    outsiders = find_outsiders(table, study.read, study.compare, cards, OWN_MODELS)
     prepared = prepare(outsiders.table, study, needs_date=True, numbers=outsiders.sources.values())
     study = prepared.recipe
-    staged = assign_stages(prepared.loans, study, study.outcome.horizon)
+    staged = assign_stages(prepared.loans, study, study.horizon, recurring=bool(study.behaviour))
     progress("Binning, selecting and fitting")
     calibrate = staged.loans.where(STAGE, "calibrate")
     has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)

@@ -9,6 +9,7 @@ from obligor.card.file import load
 from obligor.card.model import Card
 from obligor.report.verdicts import verdict_table
 from obligor.validation.results import Evidence
+from obligor.workflows.history import add_history
 from obligor.workflows.run_folder import RunFolder
 
 PREDICTIONS = "predictions.parquet"
@@ -42,6 +43,7 @@ def write_evidence(folder: RunFolder, results: Evidence) -> None:
     """The predictions and tables, and what `verify` needs to compute the one from the other."""
     if results.study.data:
         folder.add_input("data", results.study.data)
+    add_history(folder, results.study)
     folder.record.setdefault("seeds", {})["resamples"] = results.study.evidence.seed
     folder.record["models"] = [asdict(model) for model in results.scored.models]
     folder.record["has_ids"] = results.scored.has_ids

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from obligor.data.table import Source
@@ -12,8 +11,9 @@ from obligor.portfolio.reading import open_panel
 from obligor.portfolio.review import Review, review
 from obligor.report.portfolio import portfolio_report
 from obligor.study.file import load_portfolio_study, overridden, portfolio_study_text, study_path
-from obligor.study.panel import PortfolioStudy
+from obligor.study.portfolio import PortfolioStudy
 from obligor.study.settings import given
+from obligor.workflows.history import path_of
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
 
@@ -47,23 +47,19 @@ def resolve_portfolio_study(
     """The study that a source and settings amount to, with its panel and its loan table."""
     sections = {key: each for key, each in settings.items() if key in PortfolioStudy.model_fields}
     panel = {key: each for key, each in settings.items() if key not in sections}
-    panel |= sections.get("panel", {}) | given({"loans": _path(loans)})
+    panel |= sections.get("panel", {}) | given({"loans": path_of(loans)})
     if path := study_path(source):
         values = overridden(load_portfolio_study(path), sections | {"panel": panel})
     elif absent := [f"{key} (--{key})" for key in ("id", "month") if key not in panel]:
         raise ObligorError(f"Name the panel's {' and '.join(absent)}, or give a study file.")
     else:
-        values = sections | {"panel": panel | {"data": _path(source)}}
+        values = sections | {"panel": panel | {"data": path_of(source)}}
     study = PortfolioStudy.checked(values)
     return (
         study,
         study.panel.data if path else source,
         study.panel.loans if loans is None else loans,
     )
-
-
-def _path(source: Source) -> Path | None:
-    return Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else None
 
 
 def _run(study: PortfolioStudy, data: Source, loans: Source | None, progress: Progress) -> Review:

@@ -10,10 +10,11 @@ import tomlkit
 
 from obligor.card.file import CardSource
 from obligor.card.model import Card
-from obligor.data.table import Source, open_table
+from obligor.data.table import Source
 from obligor.errors import ObligorError
+from obligor.portfolio.outcomes import with_outcomes
 from obligor.report.validation import validation_report
-from obligor.study.file import relative_path
+from obligor.study.file import history_values, relative_path
 from obligor.study.settings import Audit, given
 from obligor.validation.audit import audited
 from obligor.validation.evidence import evidence_tables
@@ -27,6 +28,7 @@ from obligor.workflows.evidence_files import (
     with_verdicts,
     write_evidence,
 )
+from obligor.workflows.history import split_history, with_history
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
 
@@ -47,14 +49,17 @@ def validate(
     A model is a column (`pd`; `score`, where higher is safer; `risk`, where it is worse) or a
     `card`. Each takes one or several, and cards may be a dictionary by name. The other keywords
     are `bad`, `good`, `id`, `date`, `segment`, `borrower`, `weight`, `count`, `title`, and the
-    sections `outcome`, `evidence` and `read`. With `out`, the run folder is written there.
+    sections `outcome`, `evidence` and `read`. A payment history in `panel`, with a `label` or
+    `behaviour`, can take the place of `target`. With `out`, the run folder is written there.
     """
-    if settings.get("target") is None:
+    settings, tables = split_history(given(settings))
+    if not settings.keys() & {"target", "label", "behaviour", "panel"}:
         raise ObligorError("Name the outcome column with target (--target).")
     path = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
     sources = _card_sources(card)
     paths = [str(source) for _, source in sources if not isinstance(source, Card)]
-    audit = Audit.checked({**given(settings), "data": path, "card": paths})
+    audit = Audit.checked({**settings, "data": path, "card": paths})
+    data = with_history(data, tables)
     cards = [_named(name, source) for name, source in sources]
     if out is None:
         return run_audit(audit, data, cards, progress)
@@ -83,7 +88,8 @@ def run_audit(
 ) -> Validation:
     """The results, with nothing written."""
     progress("Reading the loans")
-    audit, loans, scored = audited(open_table(data, audit.read), audit, cards)
+    audit, table = with_outcomes(audit, data)
+    audit, loans, scored = audited(table, audit, cards)
     progress("Measuring the models")
     tables = {**evidence_tables(scored, audit.evidence), "exclusions": exclusion_table(loans)}
     if audit.date:
@@ -101,6 +107,7 @@ def _write(folder: RunFolder, results: Validation) -> None:
     for name, card in copies.items():
         folder.write_text(name, card.to_json())
     values = audit.model_dump(exclude_none=True) | {"card": list(copies)}
+    values |= history_values(audit, folder.path)
     if audit.data:
         values["data"] = relative_path(audit.data, folder.path)
     folder.write_text(STUDY, tomlkit.dumps(values))

@@ -1,0 +1,226 @@
+"""Outcomes from a payment history, in place of an outcome column.
+
+`with_outcomes` gives ordinary settings and an ordinary table, so that whatever fits or measures a
+model needs to know nothing of panels.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import polars as pl
+
+from obligor.data.names import UNSETTLED
+from obligor.data.table import Source, Table, open_table
+from obligor.engine import Batch
+from obligor.errors import ObligorError, counted, quoted
+from obligor.portfolio.behaviour import behaviour_table, define_behaviour
+from obligor.portfolio.cells import Cells, read_ids
+from obligor.portfolio.labelling import LEFT_OUT, labels
+from obligor.portfolio.panel import Panel
+from obligor.portfolio.reading import open_panel
+from obligor.study.behaviour import BUILD_DEFAULTS, Behaviour, PanelFeature
+from obligor.study.label import Label
+from obligor.study.settings import Labelling, Study
+
+ACCOUNT, MONTH, ORIGINATED = "account", "month", "origination_month"
+NO_HISTORY = "no payment history"
+_REASONS = pl.Enum([NO_HISTORY, *LEFT_OUT.values()])
+_CODING = {"bad": ("bad",), "good": ("good",)}
+_STAND_IN_YEAR = 2000
+_DPD = PanelFeature(kind="dpd")
+
+L = TypeVar("L", bound=Labelling)
+
+
+@dataclass(frozen=True)
+class WithHistory:
+    """Data with a history that is in memory, which settings cannot name."""
+
+    data: Source
+    history: Source | Panel | None = None
+    loans: Source | None = None
+
+
+def with_outcomes(settings: L, data: Source | WithHistory) -> tuple[L, Table]:
+    """The settings with their roles filled in, and a table that has the column `target`.
+
+    With a `label`, the table is the data with each loan's label. With `behaviour`, the data is
+    the history itself, and the table has a row per account and month. With neither, it is the data.
+    """
+    given = data if isinstance(data, WithHistory) else WithHistory(data)
+    if settings.behaviour:
+        return _account_months(settings, settings.behaviour, _panel(settings, given, None))
+    table = open_table(given.data, settings.read)
+    if settings.label:
+        return _labelled(settings, settings.label, table, _panel(settings, given, table))
+    return settings, table
+
+
+def _panel(settings: Labelling, given: WithHistory, table: Table | None) -> Panel:
+    """The data serves as the loan table unless the panel has its own."""
+    panel = settings.panel
+    assert panel is not None
+    history = given.data if table is None else _first(given.history, panel.data)
+    if isinstance(history, Panel):
+        return history
+    if history is None:
+        raise ObligorError('panel.data is required, such as data = "payments.csv".')
+    loans = _first(given.loans, panel.loans)
+    if loans is None and table is not None:
+        loans, panel = table, panel.model_copy(update={"loan_id": _id(settings, table)})
+    return open_panel(history, loans, panel, settings.read.model_copy(update={"types": {}}))
+
+
+def _first(*sources: Source | None) -> Source | None:
+    return next((each for each in sources if each is not None), None)
+
+
+def _id(settings: Labelling, table: Table) -> str:
+    assert settings.panel is not None
+    name = settings.id or settings.panel.loan_id or settings.panel.id
+    return table.names.find(name, "id, which matches each loan to its payment history")
+
+
+def with_labels(
+    table: Table, id_: str, panel: Panel, label: Label, roles: Mapping[str, str] | None = None
+) -> Table:
+    """The loans with a column named after the label, which holds "bad", "good" or a blank.
+
+    `label_loans` leaves out the blanks and counts them by reason. `roles` names further columns
+    to take from the panel, each as the "date" of origination, the "weight" or the "count".
+    """
+    if table.names.get(label.name):
+        raise ObligorError(
+            f"{table.name} already has a column {quoted(label.name)}. Rename it, or name it as "
+            "the target in place of the label."
+        )
+    found, roles = labels(panel, label), roles or {}
+    dates, notes = _as_dates(found["originated"], panel)
+    known = found.select(
+        *((dates if role == "date" else found[role]).alias(name) for name, role in roles.items()),
+        *_verdicts(label.name),
+    )
+    keys = pl.DataFrame({"key": found["id"].cast(pl.String)}).with_row_index("at")
+
+    def add(batch: Batch) -> Batch:
+        key = read_ids(Cells(table.name, batch, id_)).cast(pl.String).to_frame("key")
+        at = key.join(keys, on="key", how="left", maintain_order="left")["at"]
+        own = known.select(pl.all().gather(at))
+        unmatched = pl.when(at.is_null()).then(pl.lit(NO_HISTORY, _REASONS))
+        return batch.hstack(own.with_columns(unmatched.otherwise(UNSETTLED).alias(UNSETTLED)))
+
+    schema = table.schema | {n: kind for n, kind in known.schema.items() if n != UNSETTLED}
+    notes = [*(notes if "date" in roles.values() else ()), *_history_notes(panel)]
+    return replace(table, rows=table.rows.map(add), schema=schema, notes=(*table.notes, *notes))
+
+
+def _labelled(settings: L, label: Label, table: Table, panel: Panel) -> tuple[L, Table]:
+    id_, (roles, columns) = _id(settings, table), _roles(settings, table, panel)
+    joined = with_labels(table, id_, panel, label, columns)
+    return settings.model_copy(update={"id": id_, **roles, **_CODING}), joined
+
+
+def _roles(
+    settings: Labelling, table: Table, panel: Panel
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The date, weight and count that the panel supplies, and those that the data lacks."""
+    offered = {
+        "date": panel.settings.originated or ORIGINATED,
+        "weight": panel.settings.weight,
+        "count": panel.settings.count,
+    }
+    roles = {r: n for r, n in offered.items() if n and getattr(settings, r) in (None, n)}
+    own = roles.get("date") and table.names.get(roles["date"])
+    # The data's own column may be 202403 or a whole number, which the panel has already read.
+    if own and settings.date is None and not table.schema[own].is_temporal():
+        roles["date"] = ORIGINATED
+    if settings.date == ORIGINATED:
+        roles["date"] = ORIGINATED
+    return roles, {name: role for role, name in roles.items() if not table.names.get(name)}
+
+
+def _verdicts(target: str) -> list[pl.Expr]:
+    """The outcome as text, and why a row has none."""
+    outcome = pl.when(pl.col("bad").is_not_null()).then(pl.col("outcome").cast(pl.String))
+    reason = pl.col("reason").replace_strict(LEFT_OUT, default=None, return_dtype=_REASONS)
+    return [outcome.alias(target), reason.alias(UNSETTLED)]
+
+
+def _as_dates(months: pl.Series, panel: Panel) -> tuple[pl.Series, list[str]]:
+    """Stages are spans of dates, so months that are only numbers get stand-ins."""
+    if panel.calendar.dated:
+        return months, []
+    step = pl.lit(months) - panel.calendar.first
+    dates = pl.select(pl.date(_STAND_IN_YEAR + step // 12, step % 12 + 1, 1)).to_series()
+    note = (
+        f"The months of {panel.name} are numbers, so the dates here are stand-ins: month "
+        f"{panel.calendar.first} is shown as January {_STAND_IN_YEAR}."
+    )
+    return dates, [note]
+
+
+def _history_notes(panel: Panel) -> list[str]:
+    faults = panel.faults.filter(~pl.col("fault").is_in(["no_history", "no_amount"]))
+    return [
+        *panel.notes,
+        *(
+            f"{what} in {panel.name}: {counted(count, unit.removesuffix('s'))}. {rule}."
+            for what, count, unit, rule in faults.drop("fault").iter_rows()
+        ),
+    ]
+
+
+def _account_months(settings: L, behaviour: Behaviour, panel: Panel) -> tuple[L, Table]:
+    definition = define_behaviour(panel, behaviour)
+    features = definition.features or ()
+    # Days past due is always there, as the ranking to beat.
+    wider = definition.model_copy(update={"features": dict.fromkeys((_DPD, *features))})
+    found = behaviour_table(panel, wider)
+    if found["bad"].null_count() == len(found):
+        outcome = definition.outcome
+        raise ObligorError(
+            f"{panel.name} has no open account from MOB {outcome.from_mob} with {outcome.horizon} "
+            "later months to learn from. Give a longer history, or lower behaviour.outcome.horizon."
+        )
+    dates, notes = _as_dates(found["month"], panel)
+    weights = {role: role for role in ("weight", "count") if role in found}
+    rows = found.select(
+        pl.col("id").alias(ACCOUNT),
+        dates.alias(MONTH),
+        *(each.name for each in wider.features or ()),
+        *weights,
+        *_verdicts(settings.target),
+    )
+    table = open_table(rows.rename({UNSETTLED: "reason"}), settings.read)
+    table = replace(
+        table.only(*(name for name in rows.columns if name != UNSETTLED)),
+        name=panel.name,
+        rows=table.rows.map(lambda batch: batch.rename({"reason": UNSETTLED})),
+        notes=(*notes, *_history_notes(panel)),
+    )
+    changes: dict[str, Any] = {"behaviour": definition, "borrower": ACCOUNT, "date": MONTH}
+    types = {ACCOUNT: "text"} if rows.schema[ACCOUNT] == pl.String else {}
+    changes["read"] = settings.read.model_copy(update={"types": types})
+    changes["evidence"] = _unless_set(settings, "evidence")
+    if isinstance(settings, Study):
+        changes |= _for_a_build(settings, features)
+    return settings.model_copy(update=changes | weights | _CODING), table
+
+
+def _unless_set(settings: Labelling, section: str) -> Any:
+    own = getattr(settings, section, None)
+    return own and {**BUILD_DEFAULTS[section], **own.model_dump(exclude_unset=True)}
+
+
+def _for_a_build(study: Study, features: tuple[PanelFeature, ...]) -> dict[str, Any]:
+    names = [*(each.name for each in features), *study.derived]
+    texts = {each.name: each.meaning for each in features} | study.reasons.texts
+    risks = dict.fromkeys((_DPD.name, *study.compare.risk))
+    return {
+        "features": names if study.features is None else study.features,
+        "binning": _unless_set(study, "binning"),
+        "policy": _unless_set(study, "policy"),
+        "compare": study.compare.model_copy(update={"risk": risks}),
+        "reasons": study.reasons.model_copy(update={"texts": texts}),
+    }
