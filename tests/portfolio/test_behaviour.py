@@ -17,14 +17,14 @@ CUT = date(2022, 3, 31)
 def test_changing_later_months_changes_no_feature(book, change, stated, rng):
     unstated = {"exit", "originated", "amount", "write_off"}
     columns = {key: each for key, each in book.columns.items() if stated or key not in unstated}
-    rows = book.panel.sample(fraction=0.97, seed=0)
+    rows = book.panel.sample(fraction=0.97, seed=0).with_columns(cap=pl.col("due") * 50)
     earlier, later = rows.filter(pl.col("month") <= CUT), rows.filter(pl.col("month") > CUT)
     later = later.with_columns(pl.exclude("loan_id", "month").shuffle(1)).sample(
         fraction=0.6, seed=0
     )
     changed = earlier if change == "remove" else pl.concat([earlier, later])
     before, after = (
-        portfolio.behaviour_table(each, loans=book.loans, **columns)
+        portfolio.behaviour_table(each, loans=book.loans, limit="cap", **columns)
         .filter(pl.col("month") <= CUT)
         .drop(OUTCOME)
         for each in (rows, changed)
@@ -73,7 +73,7 @@ def test_ratios_by_hand(history, columns):
     names = ["payment_ratio_1m", "payment_ratio_3m", "balance_ratio", "balance_change_3m"]
     assert np.allclose(row[names].row(0), [1.4, 0.8, 0.5, 1])
     limited = portfolio.behaviour_features(table, **columns, **money, limit="cap")
-    assert limited["balance_ratio"].item() == 0.25
+    assert limited["utilisation"].item() == 0.25
 
 
 def test_a_stored_definition_needs_its_columns(panel, history, columns):

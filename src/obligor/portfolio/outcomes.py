@@ -175,7 +175,7 @@ def _account_months(settings: L, behaviour: Behaviour, panel: Panel) -> tuple[L,
     definition = define_behaviour(panel, behaviour)
     features = definition.features or ()
     # Days past due is always there, as the ranking to beat.
-    wider = definition.model_copy(update={"features": dict.fromkeys((_DPD, *features))})
+    wider = definition.model_copy(update={"features": tuple(dict.fromkeys((_DPD, *features)))})
     found = behaviour_table(panel, wider)
     if found["bad"].null_count() == len(found):
         outcome = definition.outcome
@@ -216,7 +216,7 @@ def _unless_set(settings: Labelling, section: str) -> Any:
 def _for_a_build(study: Study, features: tuple[PanelFeature, ...]) -> dict[str, Any]:
     names = [*(each.name for each in features), *study.derived]
     texts = {each.name: each.meaning for each in features} | study.reasons.texts
-    risks = dict.fromkeys((_DPD.name, *study.compare.risk))
+    risks = tuple(dict.fromkeys((_DPD.name, *study.compare.risk)))
     return {
         "features": names if study.features is None else study.features,
         "binning": _unless_set(study, "binning"),
