@@ -7,7 +7,7 @@ from obligor.errors import ObligorError
 from obligor.version import __version__
 
 if TYPE_CHECKING:
-    from obligor import export, metrics, portfolio, simulate, workbench
+    from obligor import charts, export, metrics, policy, portfolio, simulate, workbench
     from obligor.binning.result import Bins
     from obligor.card.file import load
     from obligor.card.model import Card
@@ -32,6 +32,7 @@ __all__ = [
     "ObligorError",
     "__version__",
     "build",
+    "charts",
     "demo",
     "edit",
     "explain",
@@ -43,6 +44,7 @@ __all__ = [
     "init",
     "load",
     "metrics",
+    "policy",
     "portfolio",
     "read",
     "review_portfolio",
@@ -55,7 +57,16 @@ __all__ = [
 ]
 
 # Names load on first use, so that scoring never pays for fitting or charts.
-_PACKAGES = {"workbench", "export", "sklearn", "metrics", "portfolio", "simulate"}
+_PACKAGES = {
+    "charts",
+    "export",
+    "metrics",
+    "policy",
+    "portfolio",
+    "simulate",
+    "sklearn",
+    "workbench",
+}
 _HOMES = {
     "Bins": "binning.result",
     "Card": "card.model",

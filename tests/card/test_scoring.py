@@ -137,7 +137,6 @@ class TestConventions:
         pair = card.score({"x": ["41,500", "1,5"]}, on_invalid="flag")
         assert pair["score"].to_list() == [card.score_one({"x": 41500}).score, None]
 
-    @pytest.mark.xfail(strict=True, reason="fitting does not yet measure the inputs")
     def test_a_percentage_is_refused_where_training_had_plain_numbers(self):
         card = obligor.fit(counted_table((20, 500, 20), (80, 500, 100)), "bad")
         with pytest.raises(ObligorError, match="'85%' is a percentage, but"):
@@ -151,7 +150,6 @@ class TestConventions:
         assert card.score({"x": typed}).equals(card.score({"x": texts}))
         assert card.score_one({"x": typed[0]}) == card.score_one({"x": texts[0]})
 
-    @pytest.mark.xfail(strict=True, reason="fitting does not yet measure the inputs")
     def test_a_percentage_without_its_sign_is_refused(self):
         card = obligor.fit(counted_table(("20%", 500, 20), ("80%", 500, 100)), "bad")
         assert card.score_one({"x": 0.2}) == card.score_one({"x": "20%"})

@@ -29,7 +29,17 @@ def test_init_build_score(cli, exported):
             == 0
         )
     scores = pl.read_csv("scores.csv", infer_schema=False)
-    assert scores.columns == ["row", "loan_id", "region", "score", "score_exact", "pd", "flags"]
+    assert scores.columns == [
+        "row",
+        "loan_id",
+        "region",
+        "score",
+        "score_exact",
+        "pd",
+        "flags",
+        "tier",
+        "decision",
+    ]
     assert scores["loan_id"][6] == "00000007"
 
 

@@ -13,7 +13,7 @@ from obligor import ObligorError
 from obligor.card.scale import Scale
 from obligor.fitting import calibrators
 from obligor.metrics.counts import RiskCounts
-from obligor.report.model_findings import build_findings
+from obligor.report.model_findings import all_findings
 from tests.tables import shuffled
 
 
@@ -49,7 +49,7 @@ def test_isotonic_changes_only_the_pd_and_its_ties_are_reported(book, study):
     assert rows["pd"].to_numpy()[inner] == pytest.approx(expected[inner], abs=1e-9)
     assert rows["pd"].mean() == pytest.approx(rows["bad"].mean())
     assert results.metric("auc", "test") < results.metric("auc", "test", "raw")
-    assert any("Isotonic calibration ties loans" in each.text for each in build_findings(results))
+    assert any("Isotonic calibration ties loans" in each.text for each in all_findings(results))
 
 
 @pytest.mark.parametrize("bads", [[0, 0, 1, 1], [1, 1, 0, 0], [0, 1, 0, 1], [0, 0, 0, 1]])

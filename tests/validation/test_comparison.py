@@ -7,7 +7,7 @@ from scipy import special
 
 import obligor
 from benchmarks import coverage
-from obligor.report.model_findings import validation_findings
+from obligor.report.model_findings import all_findings
 from tests.tables import shuffled
 
 
@@ -101,8 +101,7 @@ def test_too_few_events(book):
     results = validate(book.head(150), pd="true_pd", score="bureau_score")
     assert set(results.tables["differences"]["verdict"]) == {"too few events"}
     assert any(
-        "too few events to tell two models apart" in each.text
-        for each in validation_findings(results)
+        "too few events to tell two models apart" in each.text for each in all_findings(results)
     )
 
 

@@ -9,13 +9,13 @@ from polars.testing import assert_frame_equal
 
 import obligor
 from obligor import ObligorError
-from obligor.report.model_findings import build_findings
+from obligor.report.model_findings import all_findings
 from obligor.study.file import load_study
 from tests.tables import shuffled
 
 
 def said(results):
-    return " ".join(finding.text for finding in build_findings(results))
+    return " ".join(finding.text for finding in all_findings(results))
 
 
 def windows(results):

@@ -113,13 +113,18 @@ class Compiled:
             _check_cutoff(card, card.policy.cutoff)
         self.reasons = ReasonRanks(card, self.coders)
 
+    def pd(self, exact: Any) -> Any:
+        """The PD at unclipped exact scores. The card must have a scale."""
+        assert self.scale is not None
+        return self.scale.pd(exact) if self.knots is None else np.interp(exact, *self.knots)
+
     def results(self, total: Any) -> tuple[Any, Any, Any]:
         """Score, exact score and PD from packed totals: one integer, or an array of them."""
         whole = (total + (1 << _LOW_BITS - 1)) >> _LOW_BITS
         exact = (whole * 10**PLACES + (total - (whole << _LOW_BITS))) / 10**PLACES
         if self.scale is None:
             return whole, exact, None
-        pd = self.scale.pd(exact) if self.knots is None else np.interp(exact, *self.knots)
+        pd = self.pd(exact)
         if self.scale.range:
             low, high = self.scale.range
             whole, exact = (np.minimum(np.maximum(each, low), high) for each in (whole, exact))

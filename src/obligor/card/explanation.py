@@ -53,7 +53,7 @@ class Explanation:
         return explanation_cell(self)
 
 
-def share_below(baseline: Baseline, score: int) -> float:
+def share_below(baseline: Baseline, score: float) -> float:
     """The share of the baseline's loans that scored lower."""
     loans = np.add(baseline.goods, baseline.bads)
     return float(loans[np.less(baseline.scores, score)].sum() / loans.sum())

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from obligor.card.attribution import contribution_table, shap_by_bin, shap_rows
 from obligor.card.compiled import Compiled
-from obligor.card.explanation import Explanation, explain_applicant
+from obligor.card.explanation import Explanation, explain_applicant, share_below
 from obligor.card.one import OneScorer, Scored
 from obligor.card.parts import (
     Baseline,
@@ -145,6 +145,13 @@ class Card(Value):
             return shap_by_bin(self)
         reading = Reading.checked(read or {}, where="read")
         return like(collect(shap_rows(self, open_table(data, reading), reading)), data)
+
+    def clipped_share(self) -> float:
+        """The share of the training loans whose score is at an end of the scale's range."""
+        if not (self.baseline and self.scale and self.scale.range):
+            return 0.0
+        low, high = self.scale.range
+        return share_below(self.baseline, low + 1) + 1 - share_below(self.baseline, high)
 
     def to_json(self) -> str:
         """The text of the card file."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from obligor.card.rules import Rule
+from obligor.card.rules import Rule, bin_labels, inputs_of
 from obligor.study.values import Value
 
 DECISIONS = ("decline", "review", "approve")
@@ -32,6 +32,10 @@ class Knockout(Value):
         if {rule.bin for rule in self.rules} != {0, 1}:
             raise ValueError("a knock-out's rules must lead to bins 0 and 1")
         return self
+
+    def text(self) -> str:
+        """What it declines, in the words of a bin's label."""
+        return f"{', '.join(inputs_of(self.rules))}: {bin_labels(self.rules)[1]}"
 
 
 class Pricing(Value):

@@ -107,7 +107,7 @@ def build(
 
 def _show_build(results: "Build", out: Path) -> None:
     from obligor.report.formats import fixed, percent, whole
-    from obligor.report.model_findings import build_findings
+    from obligor.report.model_findings import all_findings
 
     names = [each.name for each in results.card.characteristics]
     terminal.say(f"\n{counted(len(names), 'characteristic')}: {', '.join(names)}\n")
@@ -118,6 +118,6 @@ def _show_build(results: "Build", out: Path) -> None:
     ]
     terminal.show_table(["Stage", "Loans", "Bads", "Bad rate", "AUC", "Gini", "KS"], rows)
     terminal.say()
-    terminal.show_findings(build_findings(results))
+    terminal.show_findings(all_findings(results))
     terminal.show_notes(results.notes)
     terminal.show_report(out)

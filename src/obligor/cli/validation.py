@@ -48,7 +48,7 @@ def validate(
 ) -> None:
     """Measure models built anywhere against outcomes, and write the report."""
     from obligor.report.formats import fixed, percent
-    from obligor.report.model_findings import validation_findings
+    from obligor.report.model_findings import all_findings
 
     settings: dict[str, Any] = {"pd": pd, "score": score, "risk": risk, "bad": bad, "good": good}
     settings |= {"target": target, "date": date, "segment": segment, "id": id, "read": read}
@@ -70,7 +70,7 @@ def validate(
     ]
     terminal.show_table(["Model", "AUC", "Gini", "KS", "Mean PD", "Brier"], rows)
     terminal.say()
-    terminal.show_findings(validation_findings(results))
+    terminal.show_findings(all_findings(results))
     terminal.show_notes(results.notes)
     terminal.show_report(out)
 

@@ -11,7 +11,7 @@ import polars as pl
 from obligor.arrays import Floats, Ints, Mask
 from obligor.data import horizon, outcome
 from obligor.data.column_type import ColumnType, as_floats
-from obligor.data.names import BAD, COUNT, INTERNAL, UNSETTLED, WEIGHT
+from obligor.data.names import BAD, COUNT, INTERNAL, UNOBSERVED, UNSETTLED, WEIGHT
 from obligor.data.table import cell_place
 from obligor.data.typed import TypedTable
 from obligor.engine import Batch, Rows
@@ -205,6 +205,18 @@ def _settled(table: TypedTable) -> tuple[Rows, dict[str, int]]:
         why = "; ".join(f"{n:,} {reason}" for reason, n in counts.most_common())
         raise ObligorError(f"{table.name}: no loan has an outcome ({why}). Try a shorter label.")
     return rows, dict(sorted(counts.items(), reverse=True))
+
+
+def with_unobserved(table: TypedTable, recipe: Labelling, coding: outcome.OutcomeCoding) -> Rows:
+    """Every row, where one that is neither good nor bad is marked and not left out."""
+
+    def label(batch: Batch) -> Batch:
+        codes = coding.codes(batch[recipe.target])
+        seen = (codes == outcome.BAD_CODE) | (codes == outcome.GOOD_CODE)
+        marks = pl.Series(BAD, codes == outcome.BAD_CODE), pl.Series(UNOBSERVED, ~seen)
+        return _with_weights(batch, recipe, table.name).with_columns(marks)
+
+    return table.rows.map(label)
 
 
 def _with_weights(batch: Batch, recipe: Labelling, table: str) -> Batch:

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from obligor.arrays import Floats
+from obligor.card.derived import needed_by
+from obligor.card.inputs import measured_inputs
 from obligor.card.model import Card
-from obligor.card.parts import Baseline, Derived, Fate, Input, Outcome
+from obligor.card.parts import Baseline, Fate, Outcome
 from obligor.card.scale import Calibration
 from obligor.card.scoring import scores_of
 from obligor.data.loans import Outcomes
@@ -20,7 +22,6 @@ from obligor.fitting.points import scaled_parts
 from obligor.fitting.prepare import Prepared
 from obligor.fitting.screening import Verdict
 from obligor.fitting.selection import Selected
-from obligor.study.formula import columns_in
 
 _STATUSES = ("on the card", "dropped", "held out")
 _PENALISED = (
@@ -39,9 +40,9 @@ def assemble(
     intercept, *slopes = selected.model.estimates()
     bins = [candidates.bins[name] for name in selected.names]
     scale, base, characteristics = scaled_parts(bins, intercept, slopes, recipe.scale, calibration)
-    derived, inputs = _needed(selected.names, prepared.derived)
+    derived, inputs = needed_by(selected.names, prepared.derived)
     parts = {
-        "inputs": [Input(name=name, **dict(loans.types[name])) for name in inputs],
+        "inputs": measured_inputs(inputs, loans.types, candidates.rows),
         "derived": derived,
         "characteristics": characteristics,
         "base": base,
@@ -64,16 +65,6 @@ def assemble(
     except ObligorError as error:
         raise ObligorError(f"The card cannot be made: {error} Check the scale.") from None
     return card.model_copy(update={"baseline": _baseline(card, selected.design)})
-
-
-def _needed(names: list[str], derived: tuple[Derived, ...]) -> tuple[list[Derived], list[str]]:
-    """The derived features and raw columns that the characteristics rest on."""
-    needed = dict.fromkeys(names)
-    for feature in reversed(derived):
-        if feature.name in needed:
-            needed |= dict.fromkeys(name for name, _ in columns_in(feature.expression))
-    used = [feature for feature in derived if feature.name in needed]
-    return used, [name for name in needed if all(name != feature.name for feature in used)]
 
 
 def _baseline(card: Card, design: Design) -> Baseline:

@@ -19,7 +19,7 @@ from obligor.data.typed import TypedTable, type_table
 from obligor.engine import Batch
 from obligor.errors import ObligorError, listed, quoted
 from obligor.fitting.screening import verdict_by_name
-from obligor.study.formula import columns_in, parse_formula, renamed
+from obligor.study.formula import Column, columns_in, parse_formula, renamed
 from obligor.study.settings import ROLES, Kind, Recipe
 
 R = TypeVar("R", bound=Recipe)
@@ -78,11 +78,20 @@ def _derived_features(recipe: Recipe, table: Table) -> tuple[Derived, ...]:
         if names.get(name) or not tidy_name(name):
             raise ObligorError(f"derived.{name}: that name is taken or blank. Choose another.")
         parsed = parse_formula(formula)
-        found = {each: names.find(each, f"derived.{name}") for each, _ in columns_in(parsed)}
+        found = {}
+        for each, as_date in columns_in(parsed):
+            column = names.find(each, f"derived.{name}")
+            coded = column in table.schema and not as_date
+            found[each] = Column(column=column, codes=_codes(recipe, column, names) * coded)
         features.append(
             Derived(name=tidy_name(name), expression=renamed(parsed, found.__getitem__))
         )
     return tuple(features)
+
+
+def _codes(recipe: Recipe, column: str, names: Names) -> tuple[float, ...]:
+    spelt = next((key for key in recipe.bins if names.get(key) == column), column)
+    return recipe.binning_of(spelt).special or ()
 
 
 def _with_data_names(recipe: R, columns: Names, features: Names) -> R:

@@ -23,7 +23,10 @@ def choose_reasons(
 ) -> tuple[Reasons, list[str]]:
     """The wording and baselines for a card that already has its policy, and notes."""
     on_card = Names((each.name for each in card.characteristics), "The card")
-    texts = {name: text for key, text in settings.texts.items() if (name := on_card.get(key))}
+    # Wording may be kept for a column that selection has dropped, but not for a misspelt one.
+    known = Names([*on_card, *(fate.column for fate in card.columns)], "The card")
+    named = {known.find(key, "reasons.texts"): text for key, text in settings.texts.items()}
+    texts = {name: text for name, text in named.items() if on_card.get(name)}
     notes = []
     if settings.method == "average" or card.policy is None:
         average = _average_points(card, applicants, -np.inf, np.inf)

@@ -46,13 +46,20 @@ class ScoreBook:
     def scaled(self) -> pl.DataFrame:
         """By rising score, with weights scaled to average 1 so that money is the sample's own."""
         scale = pl.sum("loans") / pl.sum("weight")
-        weighted = pl.exclude(*_KEYS, "loans", "bads", "squares")
+        squares = ("good_squares", "bad_squares")
+        weighted = pl.exclude(*_KEYS, "loans", "bads", *squares)
         table = self.sums.sort("score", "knocked_out")
-        return table.with_columns(weighted * scale, pl.col("squares") * scale**2)
+        return table.with_columns(weighted * scale, pl.col(squares) * scale**2)
 
 
 def _summed(table: pl.DataFrame) -> pl.DataFrame:
     return table.group_by(_KEYS).sum()
+
+
+def loans_and_weight(outcomes: Outcomes) -> tuple[Floats, Floats]:
+    """How many loans each row stands for, and how much they weigh together."""
+    loans = np.ones(len(outcomes.bad)) if outcomes.count is None else outcomes.count
+    return loans, loans if outcomes.mass is None else outcomes.mass
 
 
 def score_book(card: Card, applicants: Applicants, settings: PolicySettings) -> ScoreBook:
@@ -62,13 +69,13 @@ def score_book(card: Card, applicants: Applicants, settings: PolicySettings) -> 
     def summarise(batch: Batch) -> ScoreBook:
         coded, outcomes = code(batch), Outcomes.of(batch)
         score, _, pd = scores_of(card.compiled, coded.cells)
-        loans = np.ones(len(batch)) if outcomes.count is None else outcomes.count
-        weight = loans if outcomes.mass is None else outcomes.mass
+        loans, weight = loans_and_weight(outcomes)
         ead, lgd, income = (
             _amounts(batch, setting, getattr(settings, setting), applicants.name)
             for setting in ("ead", "lgd", "income")
         )
         exposure, bad = weight * ead, outcomes.bad
+        squares = weight if outcomes.weight is None else weight * outcomes.weight
         columns = {
             "knocked_out": coded.knocked_out(card.compiled),
             "score": score,
@@ -76,7 +83,8 @@ def score_book(card: Card, applicants: Applicants, settings: PolicySettings) -> 
             "bads": loans * bad,
             "weight": weight,
             "bad_weight": weight * bad,
-            "squares": weight if outcomes.weight is None else weight * outcomes.weight,
+            "good_squares": squares * ~bad,
+            "bad_squares": squares * bad,
             "expected_bads": weight * pd,
             "exposure": exposure,
             "loss_if_bad": exposure * lgd,

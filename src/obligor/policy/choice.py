@@ -68,6 +68,17 @@ def choose_policy(
     return Chosen(_changed(card, reasons=found), tuple(notes))
 
 
+def without_policy(card: Card) -> Card:
+    """The card that only scores. It keeps the reasons' wording, and no input of a knock-out."""
+    derived, inputs = needed_by(
+        [n for each in card.characteristics for n in each.inputs], card.derived
+    )
+    kept = [each for each in card.inputs if each.name in inputs]
+    return _changed(
+        card, policy=None, reasons=Reasons(texts=card.reasons.texts), inputs=kept, derived=derived
+    )
+
+
 def _changed(card: Card, **changes: Any) -> Card:
     try:
         return card.model_copy(update=changes)

@@ -13,7 +13,7 @@ from obligor.data.loans import Outcomes
 from obligor.data.names import BAD, UNOBSERVED
 from obligor.engine import Batch, ByKey
 from obligor.errors import ObligorError
-from obligor.policy.book import Applicants
+from obligor.policy.book import Applicants, loans_and_weight
 
 SETS = ("declined by both", "swap in", "swap out", "approved by both")
 _KNOCKED_OUT = np.iinfo(np.int64).min
@@ -64,7 +64,7 @@ def swap_sets(
         before, old_pd = _passing_scores(old.card, code_old(batch))
         after, new_pd = _passing_scores(new.card, coded)
         group = 2 * (before >= old_cutoff) + (after >= new_cutoff)
-        loans, weight = _sizes(batch)
+        loans, weight = loans_and_weight(Outcomes.of(batch))
         seen = ~batch[UNOBSERVED].to_numpy() if UNOBSERVED in batch else np.ones(len(batch), bool)
         bad: Mask = batch[BAD].to_numpy()
         figures = (loans, loans * seen, loans * bad, weight, weight * seen, weight * bad)
@@ -87,12 +87,6 @@ def swap_sets(
     return Swaps(old_cutoff, new_cutoff, old_rate, new_rate, sets, profile)
 
 
-def _sizes(batch: Batch) -> tuple[Floats, Floats]:
-    outcomes = Outcomes.of(batch)
-    loans = np.ones(len(batch)) if outcomes.count is None else outcomes.count
-    return loans, loans if outcomes.mass is None else outcomes.mass
-
-
 def _passing_scores(card: Card, coded: Coded) -> tuple[Ints, Floats]:
     """Scores, with a knocked-out applicant's below every cut-off, and PDs."""
     score, _, pd = scores_of(card.compiled, coded.cells)
@@ -105,7 +99,11 @@ def _cutoff_and_rate(side: Side, applicants: Applicants, rate: float | None) -> 
     def weight_by_score(batch: Batch) -> ByKey[int, float]:
         scores, which = np.unique(_passing_scores(side.card, code(batch))[0], return_inverse=True)
         return ByKey(
-            zip(scores.tolist(), np.bincount(which, _sizes(batch)[1]).tolist(), strict=True)
+            zip(
+                scores.tolist(),
+                np.bincount(which, loans_and_weight(Outcomes.of(batch))[1]).tolist(),
+                strict=True,
+            )
         )
 
     by_score = applicants.rows.fold(weight_by_score)

@@ -44,7 +44,7 @@ def evidence_values(evidence: Evidence) -> dict[str, Any]:
         "confidence": f"{short(evidence.study.evidence.confidence * 100)}%",
         "verdicts": judged,
         "section_findings": findings,
-        "figures": _figures(evidence),
+        "figures": figure_rows(evidence),
         "volume_chart": None
         if volume is None
         else stability.volume_chart(volume, tables["stages"]),
@@ -64,7 +64,7 @@ def _over_time(evidence: Evidence) -> bool:
     return len({row["period"] for row in evidence.rows("by_period")}) > 1
 
 
-def _figures(evidence: Evidence) -> list[dict[str, Any]]:
+def figure_rows(evidence: Evidence) -> list[dict[str, Any]]:
     """A row per model and stage, in which each metric is a (value, low, high)."""
     blank = dict.fromkeys(
         ("pr_auc", "ks_cutoff", "mean_pd", "brier", "log_loss", "ece", "slope", "intercept")

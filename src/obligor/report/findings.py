@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Level: TypeAlias = Literal["problem", "attention", "good", "note"]
-_ORDER = ("problem", "attention", "good", "note")
+SERIOUS = ("problem", "attention")
+_ORDER = (*SERIOUS, "good", "note")
 
 
 @dataclass(frozen=True)

@@ -6,29 +6,29 @@ from collections.abc import Iterator
 from obligor.errors import counted, listed, quoted
 from obligor.fitting.screening import AFTER_LENDING, PROTECTED
 from obligor.report.evidence_findings import SECTIONS
-from obligor.report.findings import Finding, most_serious_first
+from obligor.report.findings import SERIOUS, Finding, most_serious_first
+from obligor.report.policy_findings import policy_findings, scale_findings
 from obligor.report.verdicts import FEW_BADS, verdicts
-from obligor.validation.results import Build, Evidence, Validation
+from obligor.validation.results import Build, Evidence
 
 SUSPECT_IV = 0.5
 # Below this share of a stage, rows that equal a train row are too few to flatter the card.
 _MANY_REPEATS = 0.01
 
 
-def build_findings(build: Build) -> list[Finding]:
+def all_findings(results: Evidence) -> list[Finding]:
     """The verdicts and everything that needs attention, the most serious first."""
-    return most_serious_first([*_headlines(build), *stage_findings(build), *_columns(build)])
-
-
-def validation_findings(validation: Validation) -> list[Finding]:
-    """The verdicts and everything that needs attention, the most serious first."""
-    return most_serious_first([*_headlines(validation), *sample_findings(validation)])
+    if not isinstance(results, Build):
+        return most_serious_first([*_headlines(results), *sample_findings(results)])
+    on_policy = [each for each in policy_findings(results) if each.level in SERIOUS]
+    own = [*stage_findings(results), *_columns(results), *scale_findings(results), *on_policy]
+    return most_serious_first([*_headlines(results), *own])
 
 
 def _headlines(evidence: Evidence) -> Iterator[Finding]:
     yield from (Finding(each.level, each.text) for each in verdicts(evidence))
     for section in SECTIONS.values():
-        yield from (each for each in section(evidence) if each.level in ("problem", "attention"))
+        yield from (each for each in section(evidence) if each.level in SERIOUS)
     for reason, rows in evidence.loans.left_out.items():
         yield Finding("note", f"Left out {counted(rows, 'row')}: {reason}.")
 
@@ -124,6 +124,7 @@ def _columns(build: Build) -> Iterator[Finding]:
         (AFTER_LENDING, "known only after lending"),
         ("own grade or price", "the lender's own grade or price"),
         (PROTECTED, "protected"),
+        ("free text", "free text"),
     ):
         if names := held[step]:
             yield Finding("note", f"Held out as {why}: {listed(names, 5)}.")

@@ -2,7 +2,7 @@
 
 from obligor.report.evidence import evidence_values
 from obligor.report.findings import most_serious_first
-from obligor.report.model_findings import sample_findings, validation_findings
+from obligor.report.model_findings import all_findings, sample_findings
 from obligor.report.page import render
 from obligor.validation.results import Validation
 
@@ -12,7 +12,7 @@ def validation_report(validation: Validation) -> str:
     return render(
         "validation/report.html",
         title=validation.study.title or f"Validation on {validation.source}",
-        findings=validation_findings(validation),
+        findings=all_findings(validation),
         data_findings=most_serious_first(sample_findings(validation)),
         **evidence_values(validation),
     )

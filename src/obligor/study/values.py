@@ -49,6 +49,15 @@ class Value(BaseModel):
 class Settings(Value):
     """A value that people type, so a misspelt key gets a suggestion."""
 
+    @property
+    def changed(self) -> set[str]:
+        """The settings that differ from their defaults."""
+        return {
+            key
+            for key, field in type(self).model_fields.items()
+            if getattr(self, key) != field.default
+        }
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, values: Any) -> Any:

@@ -77,6 +77,11 @@ class Evidence:
         found = self.interval(metric, stage, model)
         return found.value if found else None
 
+    def _repr_html_(self) -> str:
+        from obligor.report.notebook import results_html
+
+        return results_html(self)
+
     def rows(self, table: str, **equal: object) -> list[dict[str, Any]]:
         """The rows of a table that have these values. An absent table has none."""
         found = self.tables.get(table)
@@ -89,6 +94,9 @@ class Build(Evidence):
 
     study: Study
     card: Card
+    with_policy: Card
+    """The card with the policy that the report shows, even if `policy.apply` keeps that off it."""
+    policy_notes: tuple[str, ...]
     staged: Staged
     alternatives: dict[str, Card]
     """The card before calibration, and under each other treatment of imbalance, by model name."""

@@ -12,16 +12,20 @@ from obligor.data.table import Source
 from obligor.errors import ObligorError
 from obligor.fitting.fit import fit_card
 from obligor.fitting.prepare import prepare
+from obligor.policy.choice import without_policy
+from obligor.policy.stages import staged_policy
 from obligor.portfolio.outcomes import with_outcomes
 from obligor.report.model import model_report
-from obligor.study.file import load_study, overridden, relative_path, study_text
+from obligor.study.file import load_study, overridden, relative_path, study_path, study_text
 from obligor.study.settings import Study, given
+from obligor.validation.attribution import card_tables, shap_rank_table
 from obligor.validation.evidence import evidence_tables
 from obligor.validation.outside import find_outsiders
 from obligor.validation.periods import exclusion_table, volume_table
 from obligor.validation.predictions import OWN_MODELS, TREATMENT_NAMES, predict, unsampled
 from obligor.validation.results import Build
-from obligor.validation.scored import RAW
+from obligor.validation.scored import CARD, RAW
+from obligor.validation.two_scores import two_score_tables
 from obligor.workflows.evidence_files import (
     STUDY,
     card_file,
@@ -59,8 +63,7 @@ def build(
 def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, Source]:
     """The study that a source and settings amount to, and its data."""
     settings, tables = split_history(settings)
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    if path and path.suffix.lower() == ".toml":
+    if path := study_path(source):
         study = _with_cards(
             load_study(path), lambda card: str(path.parent / Path(card).expanduser())
         )
@@ -68,9 +71,8 @@ def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, S
         return study, with_history(study.data, tables)
     if not settings.keys() & {"target", "label", "behaviour", "panel"}:
         raise ObligorError("Name the outcome column with target (--target), or give a study file.")
-    return Study.checked({**settings, "data": path and path.resolve()}), with_history(
-        source, tables
-    )
+    file = Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else None
+    return Study.checked({**settings, "data": file}), with_history(source, tables)
 
 
 def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
@@ -88,20 +90,27 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     fitted = fit_card(
         prepared, staged.loans.where(STAGE, "train"), calibrate if has_stage else None
     )
-    card = fitted.card.model_copy(update={"id": staged.id})
     progress("Scoring and measuring every stage")
     scored = predict(prepared, staged, fitted, outsiders)
-    tables = {
-        "card": card.table(),
-        **evidence_tables(scored, study.evidence),
-        "exclusions": exclusion_table(staged.loans),
-        "coefficients": card.coefficients(),
-        "selection": card.selection(),
-    }
+    tables = evidence_tables(scored, study.evidence)
+    progress("Choosing the policy")
+    policy = staged_policy(
+        fitted.card.model_copy(update={"id": staged.id}),
+        prepared,
+        unsampled(staged.loans, study.calibration.sampling_ratio),
+        tables["stages"]["stage"].to_list(),
+    )
+    card = policy.card if study.policy.apply else without_policy(policy.card)
+    assert card.scale is not None
+    tables |= card_tables(card) | policy.tables
+    tables |= two_score_tables(scored, card.scale.pdo, study.evidence.bands)
+    tables["exclusions"] = exclusion_table(staged.loans)
     if study.date:
         population = unsampled(prepared.loans, study.calibration.sampling_ratio)
         tables["volume"] = volume_table(population, study.date)
     alternatives = {TREATMENT_NAMES[name]: other for name, other in fitted.others.items()}
+    if alternatives:
+        tables["shap_ranks"] = shap_rank_table({CARD: card, **alternatives})
     alternatives |= {RAW: fitted.raw} if card.calibration else {}
     return with_verdicts(
         Build(
@@ -110,6 +119,8 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
             scored=scored,
             tables=tables,
             card=card,
+            with_policy=policy.card,
+            policy_notes=policy.notes,
             staged=staged,
             alternatives=alternatives,
         )
@@ -127,7 +138,7 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
     portable = _with_cards(results.study, lambda path: relative_path(Path(path), folder.path))
     folder.write_text(STUDY, study_text(portable, folder.path))
     folder.write_text("card.json", results.card.to_json())
-    folder.write_text("report.html", model_report(results))
+    folder.write_text("report.html", model_report(results, folder.provenance()))
     return replace(results, folder=folder.final)
 
 

@@ -56,6 +56,16 @@ class RunFolder:
     def add_input(self, role: str, path: Path) -> None:
         self.inputs[role] = {"path": relative_path(path, self.path), "sha256": digest(path)}
 
+    def provenance(self) -> list[tuple[str, str]]:
+        """What a report says of where it came from."""
+        inputs = [
+            (role.capitalize(), f"{Path(each['path']).name}, SHA-256 {each['sha256']}")
+            for role, each in self.inputs.items()
+        ]
+        seeds = ", ".join(f"{name} {seed}" for name, seed in self.record.get("seeds", {}).items())
+        versions = ", ".join(f"{name} {number}" for name, number in _versions().items())
+        return [*inputs, ("Seeds", seeds), ("Versions", versions)]
+
     def write_text(self, name: str, text: str) -> None:
         (self.path / name).write_text(text, encoding="utf-8", newline="\n")
 
@@ -97,14 +107,18 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if isinstance(manifest, dict) and manifest.get("format") == FORMAT else None
 
 
+def _versions() -> dict[str, str]:
+    own = {"obligor": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}
+
+
 def _manifest(folder: RunFolder, command: str) -> dict[str, Any]:
-    versions = {"obligor": __version__, "python": platform.python_version()}
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "command": command,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": versions | {name: version(name) for name in _LIBRARIES},
+        "versions": _versions(),
         **folder.record,
         "inputs": folder.inputs,
         "outputs": {name: digest(folder.path / name) for name in files_in(folder.path)},

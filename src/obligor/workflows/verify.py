@@ -17,6 +17,7 @@ from obligor.errors import ObligorError, quoted
 from obligor.files import require_file
 from obligor.study.evidence import Measuring
 from obligor.study.settings import Audit
+from obligor.validation.attribution import card_tables
 from obligor.validation.evidence import evidence_tables
 from obligor.validation.results import Build, Evidence
 from obligor.validation.scored import Model, Scored, unpublished
@@ -195,8 +196,7 @@ def _recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
 
 def _card_checks(folder: Path, predictions: pl.DataFrame) -> Iterator[Check]:
     card = load(folder / "card.json")
-    own = {"card": card.table(), "coefficients": card.coefficients(), "selection": card.selection()}
-    for name, table in own.items():
+    for name, table in card_tables(card).items():
         fault = _table_fault(folder, name, table)
         yield _check(f"tables/{name}.csv", "recomputed", fault and f"{fault} from card.json")
     assert card.scale is not None

@@ -70,3 +70,6 @@ class Chart:
         heading = {"title": {"text": plain(self.title), "x": 0.01}, "margin": {"t": 80}}
         layout = {**self.layout, **heading, "template": TEMPLATE, "height": self.height + 120}
         return Figure(self.traces, layout)
+
+    def _ipython_display_(self) -> None:
+        self.figure().show()

@@ -15,6 +15,7 @@ from obligor.report.charts.chart import (
     axis,
     plain,
 )
+from obligor.report.charts.series import line, values, whiskers
 
 _MOST_POINTS = 400
 _PERCENT = {"tickformat": ".1~%", "rangemode": "tozero"}
@@ -24,14 +25,7 @@ def _line(
     table: pl.DataFrame, column: str, name: str, colour: str, dash: str = "solid"
 ) -> dict[str, Any]:
     shown = table.gather_every(len(table) // _MOST_POINTS + 1)
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": shown["cutoff"].to_list(),
-        "y": shown[column].round_sig_figs(5).to_list(),
-        "line": {"color": colour, "width": 2, "dash": dash},
-    }
+    return line(name, values(shown["cutoff"]), values(shown[column]), colour, dash=dash)
 
 
 def _by_cutoff(
@@ -84,12 +78,7 @@ def tier_chart(tiers: pl.DataFrame) -> Chart:
     """From one stage of a tier table: each tier's share, and its actual and predicted bad rate."""
     x = [*range(len(tiers))]
     rates = {"type": "scatter", "mode": "markers", "x": x, "yaxis": "y2"}
-    errors = {
-        "array": (tiers["high"] - tiers["bad_rate"]).to_list(),
-        "arrayminus": (tiers["bad_rate"] - tiers["low"]).to_list(),
-        "thickness": 1.5,
-        "width": 0,
-    }
+    errors = whiskers(tiers["bad_rate"], tiers["low"], tiers["high"], VERMILION)
     traces: list[dict[str, Any]] = [
         {
             "type": "bar",
