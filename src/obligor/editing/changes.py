@@ -83,7 +83,12 @@ def _partition_change(before: Column | None, after: Column) -> str:
     if before.cuts == after.cuts and old == new:
         return f"{noun} locked at {now}."
     if after.kind == "number":
-        return f"Cuts set to {now} (were {_partition(before)})."
+        ways = {"added": (after.cuts, before.cuts), "removed": (before.cuts, after.cuts)}
+        moves = {
+            verb: tuple(c for c in own if c not in other) for verb, (own, other) in ways.items()
+        }
+        told = "; ".join(f"{verb} {_numbers(cuts)}" for verb, cuts in moves.items() if cuts)
+        return f"Cuts set to {now} ({told})."
     made = [", ".join(group) for group in after.groups if frozenset(group) not in old]
     gone = sorted(set().union(*old) - set().union(*new))
     parts = [f"Regrouped as {' | '.join(made)}."] if made else []

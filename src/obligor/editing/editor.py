@@ -14,7 +14,7 @@ from obligor.data.names import Names
 from obligor.editing import changes, edits
 from obligor.editing.column import Column, has_bins
 from obligor.editing.overview import column_table, viewable
-from obligor.editing.review import Caution, Review, bin_cautions, card_cautions
+from obligor.editing.review import Caution, Review, bin_cautions, card_cautions, gini_table
 from obligor.editing.sample import Sample
 from obligor.editing.study_file import StudyFile
 from obligor.errors import ObligorError, counted, quoted
@@ -60,6 +60,11 @@ class Editor:
         return self.now.review.card
 
     @property
+    def saved_card(self) -> Card:
+        """The card of the study as it was opened or last saved."""
+        return self.saved.review.card
+
+    @property
     def study(self) -> Study:
         """The edited settings, with the changes and their reasons on record."""
         record = (*self.saved.study.changes, *self.changes)
@@ -77,6 +82,10 @@ class Editor:
     def columns(self) -> pl.DataFrame:
         """A row per column: IV, shape, stability, and whether it is on the card or why not."""
         return column_table(self.now.sample, self.now.study, self.card)
+
+    def gini(self) -> pl.DataFrame:
+        """Each stage's Gini with its interval, beside the saved card's. Test is never there."""
+        return gini_table(self.now.review, self.saved.review)
 
     def cautions(self) -> list[Caution]:
         """What to look at on the card, the serious first."""
@@ -233,6 +242,11 @@ class Editor:
 
     def _with(self, study: Study, name: str, reason: str) -> "Editor":
         edited = replace(self, now=Version(study, self.now.sample.suiting(study, name)))
+        if name in study.selection.keep and not edited.column(name).binned.separates:
+            raise ObligorError(
+                f"{quoted(name)} cannot be kept on the card with one bin, which earns no points. "
+                "Split it, or leave it to selection."
+            )
         if reason in (earlier := self.reasons.get(name, "")):
             return edited
         return edited.because(name, f"{earlier.rstrip('.')}. {reason}" if earlier else reason)

@@ -69,6 +69,14 @@ class Review:
         return pl.DataFrame(rows, {"characteristic": pl.String, **numbers}, orient="row")
 
 
+def gini_table(now: Review, saved: Review) -> pl.DataFrame:
+    """A row for train, and one for the holdout if there is one."""
+    stages = {"train": (now.train, saved.train), "holdout, looked at": (now.holdout, saved.holdout)}
+    rows = [(stage, *own, old.value) for stage, (own, old) in stages.items() if own and old]
+    numbers = dict.fromkeys(("gini", "low", "high", "saved"), pl.Float64)
+    return pl.DataFrame(rows, {"stage": pl.String, **numbers}, orient="row")
+
+
 def card_cautions(now: Review, saved: Review, study: Study) -> Iterator[Caution]:
     """Overfitting, columns that came or went unasked, and kept columns that add little."""
     if now.holdout and now.holdout.high is not None:

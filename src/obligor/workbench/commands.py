@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from pydantic import BaseModel
+
 from obligor.editing.editor import Editor
 from obligor.errors import ObligorError, quoted
-from obligor.study.values import Value
 
 _WITHOUT_ARGUMENTS = {
     "optimise": Editor.optimise,
@@ -17,17 +18,17 @@ _WITHOUT_ARGUMENTS = {
 }
 
 
-class Viewing(Value):
+class Viewing(BaseModel, frozen=True, extra="forbid"):
     """The column that the page shows."""
 
     column: str
 
 
-class Reason(Viewing):
+class Reason(Viewing, frozen=True):
     reason: str
 
 
-class Command(Viewing):
+class Command(Viewing, frozen=True):
     """An edit of the column, made on a page that shows one revision of the settings."""
 
     revision: int

@@ -6,9 +6,10 @@ from threading import Lock, RLock
 
 import polars as pl
 
+from obligor.editing.changes import changed_columns
 from obligor.editing.editor import Editor
 from obligor.editing.review import Caution
-from obligor.errors import ObligorError, quoted
+from obligor.errors import ObligorError, counted, quoted
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Session:
         """An edit that is refused, or that changes no setting, leaves no step."""
         with self.lock:
             edited = change(self.editor)
-            if _settings(edited) != _settings(self.editor):
+            if changed_columns(self.editor.now.study, edited.now.study):
                 self.past.append(Step(self.editor, column))
                 self.future.clear()
                 self._show(edited)
@@ -77,7 +78,7 @@ class Session:
     def refit(self) -> str | None:
         """Fit the card. Edits that allow no card are taken back, and the result says why."""
         with self._fitting:
-            refusal = None
+            refusal, undone = None, 0
             while True:
                 revision, editor = self.revision, self.editor
                 try:
@@ -91,7 +92,9 @@ class Session:
                             raise
                         step = self.past.pop()
                         self._show(self.editor.restore(step.editor))
-                    refusal = f"The edit of {quoted(step.column)} was taken back. {error}"
+                    later = f", with {counted(undone, 'later edit')}" if undone else ""
+                    refusal = f"The edit of {quoted(step.column)} was taken back{later}. {error}"
+                    undone += 1
 
     def _move(self, source: list[Step], target: list[Step], verb: str) -> str:
         with self.lock:
@@ -105,9 +108,3 @@ class Session:
     def _show(self, editor: Editor) -> None:
         self.editor = editor
         self.revision += 1
-
-
-def _settings(editor: Editor) -> object:
-    return editor.now.study.model_dump(
-        include={"bins"}, exclude_unset=True
-    ), editor.now.study.selection.model_dump()

@@ -16,7 +16,7 @@ Row = dict[str, Any]
 _GAP, _APART_WIDTH, _MOST_APART_WIDTH = 2.0, 8.0, 36.0
 # Labels of cuts that are closer than this take turns on two lines.
 _LABEL_WIDTH = 8.0
-_AXIS_LABELS = 9
+_AXIS_LABELS, _LETTERS_ACROSS = 9, 75
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Strip:
     """Of the horizontal axis."""
     ticks: list[float]
     """Bad rates on the vertical axis, from 0 to its top."""
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the names of categories are too long to stand side by side."""
+        longest = max((len(cell.get("category", "")) for cell in self.cells), default=0)
+        return longest * len(self.cells) > _LETTERS_ACROSS
 
     def height(self, rate: float) -> float:
         return round(100 * min(rate / self.ticks[-1], 1), 2)

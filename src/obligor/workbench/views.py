@@ -84,7 +84,7 @@ def card_pane(session: Session) -> str:
 
 def points(editor: Editor) -> str:
     """Every row of the card, beside the saved card's."""
-    cards = (editor.card, editor.saved.review.card)
+    cards = (editor.card, editor.saved_card)
     names = dict.fromkeys(each.name for card in cards for each in card.characteristics)
     rows = {name: [_points(card, name) for card in cards] for name in names}
     return _render("points.html", cards=cards, characteristics=rows)
@@ -116,7 +116,7 @@ def column_pane(session: Session, name: str) -> str:
         **_evidence(column),
         is_fitted=session.is_fitted,
         points=_points(refit.editor.card, name) if session.is_fitted else {},
-        saved_points=_points(editor.saved.review.card, name),
+        saved_points=_points(editor.saved_card, name),
     )
 
 

@@ -2,6 +2,9 @@
 import { one } from "./page.js";
 
 const template = JSON.parse(one("#chart-template").textContent);
+// Plotly holds up the page while it draws, so it waits for a run of edits to end.
+const PAUSE_MS = 150;
+let pending;
 
 // The earlier chart, if there was one, is redrawn in the new one's place, so that it does not blink.
 export function drawPeriods(earlier) {
@@ -12,7 +15,8 @@ export function drawPeriods(earlier) {
   } else if (earlier) {
     window.Plotly?.purge(earlier);
   }
-  requestAnimationFrame(() => setTimeout(draw));
+  clearTimeout(pending);
+  pending = setTimeout(draw, PAUSE_MS);
 }
 
 function draw() {
