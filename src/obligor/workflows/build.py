@@ -6,36 +6,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from obligor.data.names import STAGE
-from obligor.data.stages import assign_stages
 from obligor.data.table import Source
 from obligor.errors import ObligorError
 from obligor.fitting.fit import fit_card
-from obligor.fitting.prepare import prepare
 from obligor.policy.choice import without_policy
 from obligor.policy.stages import staged_policy
-from obligor.portfolio.outcomes import with_outcomes
 from obligor.report.model import model_report
 from obligor.study.file import load_study, overridden, relative_path, study_path, study_text
 from obligor.study.settings import Study, given
 from obligor.validation.attribution import card_tables, shap_rank_table
 from obligor.validation.evidence import evidence_tables
-from obligor.validation.outside import find_outsiders
 from obligor.validation.periods import exclusion_table, volume_table
-from obligor.validation.predictions import OWN_MODELS, TREATMENT_NAMES, predict, unsampled
+from obligor.validation.predictions import TREATMENT_NAMES, predict, unsampled
 from obligor.validation.results import Build
 from obligor.validation.scored import CARD, RAW
 from obligor.validation.two_scores import two_score_tables
 from obligor.workflows.evidence_files import (
     STUDY,
     card_file,
-    named_cards,
     with_verdicts,
     write_evidence,
 )
 from obligor.workflows.history import split_history, with_history
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
+from obligor.workflows.staging import Staging
 
 
 def build(
@@ -78,18 +73,11 @@ def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, S
 def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     """The results, with nothing written."""
     progress("Reading the loans")
-    cards = named_cards(study.compare.card)
-    study, table = with_outcomes(study, data)
-    outsiders = find_outsiders(table, study.read, study.compare, cards, OWN_MODELS)
-    prepared = prepare(outsiders.table, study, needs_date=True, numbers=outsiders.sources.values())
+    staging = Staging.of(study, data)
+    prepared, staged, outsiders = staging.prepared, staging.staged, staging.outsiders
     study = prepared.recipe
-    staged = assign_stages(prepared.loans, study, study.horizon, recurring=bool(study.behaviour))
     progress("Binning, selecting and fitting")
-    calibrate = staged.loans.where(STAGE, "calibrate")
-    has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
-    fitted = fit_card(
-        prepared, staged.loans.where(STAGE, "train"), calibrate if has_stage else None
-    )
+    fitted = fit_card(prepared, staging.train, staging.calibrate)
     progress("Scoring and measuring every stage")
     scored = predict(prepared, staged, fitted, outsiders)
     tables = evidence_tables(scored, study.evidence)

@@ -5,17 +5,16 @@ from functools import partial
 from typing import Any
 
 from obligor.data.names import STAGE
-from obligor.data.stages import assign_stages
-from obligor.data.table import Source, open_table
+from obligor.data.table import Source
 from obligor.editing.editor import Editor, Version
 from obligor.editing.sample import Sample, in_memory
 from obligor.editing.study_file import StudyFile
 from obligor.errors import ObligorError, listed
-from obligor.fitting.prepare import prepare
 from obligor.study.file import study_path
 from obligor.study.settings import Study, given
 from obligor.workflows.build import resolve_study
 from obligor.workflows.progress import Progress, silent
+from obligor.workflows.staging import Staging
 
 
 def edit(source: Source, *, progress: Progress = silent, **settings: Any) -> Editor:
@@ -41,18 +40,11 @@ def edit(source: Source, *, progress: Progress = silent, **settings: Any) -> Edi
 
 
 def _sample(data: Source, study: Study) -> Sample:
-    table = open_table(data, study.read)
-    numbers = [table.names.find(name, "compare") for name in study.compare.columns]
-    prepared = prepare(table, study, needs_date=True, numbers=numbers)
-    loans = assign_stages(prepared.loans, prepared.recipe, study.outcome.horizon).loans
-    train, calibrate, holdout = (
-        in_memory(loans.where(STAGE, stage)) for stage in ("train", "calibrate", "holdout")
-    )
-    has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
+    staging = Staging.of(study, data)
     return Sample(
-        replace(prepared, loans=train),
-        calibrate if has_stage else None,
-        holdout.rows,
-        table,
+        replace(staging.prepared, loans=in_memory(staging.train)),
+        staging.calibrate and in_memory(staging.calibrate),
+        in_memory(staging.staged.loans.where(STAGE, "holdout")).rows,
+        staging.outsiders.table,
         partial(_sample, data),
     )

@@ -1,0 +1,39 @@
+"""From a study to the loans that its card is fitted on. Building and editing both start here."""
+
+from dataclasses import dataclass
+
+from obligor.data.loans import Loans
+from obligor.data.names import STAGE
+from obligor.data.stages import Staged, assign_stages
+from obligor.data.table import Source
+from obligor.fitting.prepare import Prepared, prepare
+from obligor.portfolio.outcomes import with_outcomes
+from obligor.study.settings import Study
+from obligor.validation.outside import Outsiders, find_outsiders
+from obligor.validation.predictions import OWN_MODELS
+from obligor.workflows.evidence_files import named_cards
+
+
+@dataclass(frozen=True)
+class Staging:
+    """Typed and labelled loans in their stages, with the models that they are compared on."""
+
+    prepared: Prepared[Study]
+    staged: Staged
+    outsiders: Outsiders
+    train: Loans
+    calibrate: Loans | None
+
+    @classmethod
+    def of(cls, study: Study, data: Source) -> "Staging":
+        cards = named_cards(study.compare.card)
+        study, table = with_outcomes(study, data)
+        outsiders = find_outsiders(table, study.read, study.compare, cards, OWN_MODELS)
+        numbers = outsiders.sources.values()
+        prepared = prepare(outsiders.table, study, needs_date=True, numbers=numbers)
+        study = prepared.recipe
+        recurring = bool(study.behaviour)
+        staged = assign_stages(prepared.loans, study, study.horizon, recurring=recurring)
+        train, calibrate = (staged.loans.where(STAGE, each) for each in ("train", "calibrate"))
+        has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
+        return cls(prepared, staged, outsiders, train, calibrate if has_stage else None)
