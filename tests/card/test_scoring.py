@@ -227,3 +227,12 @@ def test_scoring_loads_no_heavy_library(card, loans, tmp_path):
     assert (
         subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).strip() == b"set()"
     )
+
+
+def test_a_special_code_is_blank_inside_a_formula():
+    table = counted_table((10, 500, 20), (30, 500, 100), (-999, 200, 100))
+    card = obligor.fit(
+        table, "bad", derived={"half": "x / 2"}, features=["half"], bins={"X": {"special": [-999]}}
+    )
+    assert row(card.table(), "missing")["count"] == len(table.filter(x=-999))
+    assert card.score_one({"x": -999}) == card.score_one({"x": None})

@@ -60,3 +60,11 @@ def test_bad_weights_are_refused(role, value):
     table = TABLE.with_columns(w=pl.Series([1.0] * 799 + [value]))
     with pytest.raises(ObligorError, match=f"column 'w', row 800: .* cannot be a {role}"):
         obligor.fit(table, "bad", **{role: "w"})
+
+
+@pytest.mark.parametrize("name", ["is_good", "Repaid"])
+def test_a_column_named_for_the_goods_needs_its_coding(loans, name):
+    table = loans.rename({"bad": name})
+    with pytest.raises(ObligorError, match="is named as if 1 meant good"):
+        obligor.fit(table, name)
+    assert obligor.fit(table, name, bad=0).outcome.bad == ("0",)

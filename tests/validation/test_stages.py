@@ -210,3 +210,10 @@ def test_the_flags_of_build_are_shorthand_for_the_sections(cli, book):
         (0.02,),
     )
     assert obligor.load("run").calibration.method == "offset"
+
+
+def test_a_derived_feature_draws_the_same_holdout(loans):
+    table = loans.drop("loan_id")
+    plain = obligor.build(table, target="bad")
+    derived = obligor.build(table, target="bad", derived={"burden": "amount / income"})
+    assert derived.predictions["stage"].equals(plain.predictions["stage"])

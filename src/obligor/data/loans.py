@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from obligor.arrays import Floats, Ints, Mask
-from obligor.data import horizon, outcome
+from obligor.data import horizon, outcome, vocabulary
 from obligor.data.column_type import ColumnType, as_floats
 from obligor.data.names import BAD, COUNT, INTERNAL, UNOBSERVED, UNSETTLED, WEIGHT
 from obligor.data.table import cell_place
@@ -160,6 +160,10 @@ def label_loans(table: TypedTable, recipe: Labelling, needs_date: bool = False) 
 
     where = f"{table.name}, column {quoted(recipe.target)}"
     coding = outcome.decide_coding(rows.fold(spellings), recipe.bad, recipe.good, where)
+    if not (recipe.bad or recipe.good) and vocabulary.outcome_meaning(recipe.target) == "good":
+        raise ObligorError(
+            f"{where} is named as if 1 meant good. Say which is bad with bad (--bad)."
+        )
 
     def label(batch: Batch) -> Batch:
         codes = coding.codes(batch[recipe.target])

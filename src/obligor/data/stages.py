@@ -10,7 +10,7 @@ import polars as pl
 from obligor.data import vocabulary
 from obligor.data.fingerprint import fingerprints, mix
 from obligor.data.loans import Loans
-from obligor.data.names import BAD, COUNT, INTERNAL, ROW, STAGE, WEIGHT, name_key
+from obligor.data.names import BAD, COUNT, INTERNAL, ROW, STAGE, WEIGHT, name_key, tidy_name
 from obligor.data.windows import Calendar, Timeline, plan_windows
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
@@ -68,7 +68,9 @@ def assign_stages(
 
     unit = study.borrower or id_column
     roles = {id_column, study.outcome.event_date, *(getattr(study, role) for role in ROLES)}
-    content = [name for name in loans.types if name not in roles]
+    # Trying another derived feature must not draw another holdout.
+    skipped = {*roles, *map(tidy_name, study.derived)}
+    content = [name for name in loans.types if name not in skipped]
     seed = mix(np.array([study.stages.seed], dtype=np.uint64))
 
     def mark(batch: Batch) -> Batch:

@@ -1,6 +1,6 @@
 """How numbers are written for people."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 BLANK = "–"
@@ -51,6 +51,15 @@ def text(value: Any) -> str:
     return BLANK if value is None else str(value)
 
 
+def either(values: Iterable[Any]) -> str:
+    """Outcome values, which may hold the word "or" themselves.
+
+    >>> either(["Default", "Charged Off"])
+    '“Default” or “Charged Off”'
+    """
+    return " or ".join(f"“{value}”" for value in values)
+
+
 FORMATS: dict[str, Callable[..., str]] = {
     "whole": whole,
     "signed": signed,
@@ -63,6 +72,7 @@ FORMATS: dict[str, Callable[..., str]] = {
     "point": lambda figure, places=3: fixed(figure and figure[0], places),
     "signed_percent": _or_blank(lambda value, places=1: f"{value:+z.{places}%}"),
     "tally": tally,
+    "either": either,
     "tag": text,  # a word among figures, aligned with them
     "text": text,
 }

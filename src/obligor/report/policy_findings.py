@@ -29,11 +29,11 @@ def cutoff_sentence(build: Build) -> str:
     """What the cut-off does to the loans of the judged stage."""
     [stage] = build.rows("stages", stage=build.stage)
     for row in build.rows("policy", stage=build.stage):
-        review = f", {percent(row['review_rate'])} of all through review" * bool(row["review_rate"])
+        review = f" Another {percent(row['review_rate'])} go to review." * bool(row["review_rate"])
         return (
-            f"It passes {percent(row['approval_rate'])} of the {build.stage} loans{review}, stops "
+            f"It declines {percent(1 - row['approval_rate'])} of the {build.stage} loans, with "
             f"{percent(row['bads_caught'])} of the bads, and takes the bad rate from "
-            f"{percent(stage['bad_rate'])} to {percent(row['bad_rate'])}."
+            f"{percent(stage['bad_rate'])} to {percent(row['bad_rate'])}.{review}"
         )
     return f"It declines every one of the {build.stage} loans."
 

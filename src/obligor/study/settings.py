@@ -199,7 +199,7 @@ class Scaling(Settings):
 class Labelling(Settings):
     """Everything that turns rows into loans with outcomes."""
 
-    target: str
+    target: str = Field(min_length=1)
     """The outcome column. A `label` or `[behaviour]` takes its place."""
     bad: OneOrMore[Cell] = ()
     """Outcome values that mean bad. Not needed where 1 or true is bad and is the minority."""

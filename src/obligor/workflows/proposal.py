@@ -53,7 +53,7 @@ def propose(data: Path, settings: dict[str, Any]) -> Proposal:
     typed = type_table(table, reading, needed=lambda _: False)
     target = table.names.find(settings.get("target") or _guess_target(table), "target")
     values = typed.rows.fold(lambda batch: outcome.count_values(batch[target], None))
-    coding, known = _guess_coding(values, settings)
+    coding, known = _guess_coding(target, values, settings)
     dates = [name for name, type_ in typed.types.items() if type_.kind == "date"]
     likely = [name for name in dates if vocabulary.is_decision_date(name)]
     date = settings.get("date") or (likely[0] if likely else None)
@@ -86,7 +86,9 @@ def _guess_target(table: Table) -> str:
     return named[0]
 
 
-def _guess_coding(values: Counter[str], settings: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+def _guess_coding(
+    target: str, values: Counter[str], settings: dict[str, Any]
+) -> tuple[dict[str, Any], bool]:
     """The outcome values, and whether they were given or are plain from their words."""
     if settings.get("bad") or settings.get("good") or len(values) < 2:
         return {}, True
@@ -98,6 +100,8 @@ def _guess_coding(values: Counter[str], settings: dict[str, Any]) -> tuple[dict[
         return coding, True
     commonest, *others = (value for value, _ in values.most_common())
     keys = [outcome.outcome_key(value) for value in (commonest, *others)]
+    if sorted(keys) == ["0", "1"] and vocabulary.outcome_meaning(target) == "good":
+        return {"bad": (commonest, *others)[keys.index("0")]}, True
     if keys == ["0", "1"]:
         return {}, True
     return {"bad": others, "good": commonest}, False

@@ -18,6 +18,8 @@ from obligor.report.charts.chart import (
 from obligor.report.charts.series import line, values, whiskers
 
 _MOST_POINTS = 400
+# The few loans at either end give a rate that is all noise.
+_FEWEST_FOR_A_RATE = 100
 _PERCENT = {"tickformat": ".1~%", "rangemode": "tozero"}
 
 
@@ -46,17 +48,24 @@ def _by_cutoff(
 def approval_chart(cutoffs: pl.DataFrame, cutoff: int | None = None) -> Chart:
     """From a cut-off table: who passes, and how many bads are stopped."""
     traces = [
-        _line(cutoffs, "approval_rate", "Approval rate", BLUE),
-        _line(cutoffs, "bads_caught", "Bads caught", VERMILION),
-        _line(cutoffs, "precision", "Bad rate of declined", ORANGE, "dash"),
+        _line(cutoffs, "approval_rate", "Approved", BLUE),
+        _line(cutoffs, "bads_caught", "Caught", VERMILION),
+        _line(
+            cutoffs.filter(pl.col("declined") >= _FEWEST_FOR_A_RATE),
+            "precision",
+            "Precision",
+            ORANGE,
+            "dash",
+        ),
     ]
     return _by_cutoff("Approvals and bads caught", traces, axis(**_PERCENT), cutoff)
 
 
 def bad_rate_chart(cutoffs: pl.DataFrame, cutoff: int | None = None) -> Chart:
     """From a cut-off table: the risk of the loans that pass."""
-    # The last few loans give a rate that is all noise.
-    sound = cutoffs.filter((pl.col("approved") >= 100) | (pl.col("approval_rate") >= 0.1))
+    sound = cutoffs.filter(
+        (pl.col("approved") >= _FEWEST_FOR_A_RATE) | (pl.col("approval_rate") >= 0.1)
+    )
     traces = [
         _line(sound, "bad_rate", "Actual bad rate", VERMILION),
         _line(sound, "predicted_bad_rate", "Predicted", BLUE, "dash"),
