@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from obligor.card.attribution import can_attribute, shap_values
+from obligor.card.baseline import Baseline
 from obligor.card.one import OneScorer, Scored
-from obligor.card.parts import Baseline
 from obligor.data.text import cell_text
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Explanation:
 
 def share_below(baseline: Baseline, score: float) -> float:
     """The share of the baseline's loans that scored lower."""
-    loans = np.add(baseline.goods, baseline.bads)
+    loans = baseline.everyone
     return float(loans[np.less(baseline.scores, score)].sum() / loans.sum())
 
 

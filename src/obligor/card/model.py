@@ -1,5 +1,6 @@
 """The card: one immutable value that every score, table and export is read from."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -10,17 +11,18 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from obligor.card.attribution import contribution_table, shap_by_bin, shap_rows
+from obligor.card.baseline import Baseline
 from obligor.card.compiled import Compiled
 from obligor.card.explanation import Explanation, explain_applicant, share_below
 from obligor.card.one import OneScorer, Scored
 from obligor.card.parts import (
-    Baseline,
     Characteristic,
     Derived,
     Estimate,
     Fate,
     Input,
     Outcome,
+    Parent,
     Points,
 )
 from obligor.card.policy import Policy, Reasons
@@ -61,6 +63,7 @@ class Card(Value):
     policy: Policy | None = None
     reasons: Reasons = Reasons()
     baseline: Baseline | None = None
+    parent: Parent | None = None
     columns: tuple[Fate, ...] = ()
     """Every column of the training data, and why it is on the card or not."""
 
@@ -156,6 +159,10 @@ class Card(Value):
     def to_json(self) -> str:
         """The text of the card file."""
         return self.model_dump_json(indent=1, exclude_none=True) + "\n"
+
+    def as_parent(self, change: Literal["recalibrated", "rebuilt"]) -> Parent:
+        """What a card that is made from this one records of it."""
+        return Parent(sha256=hashlib.sha256(self.to_json().encode()).hexdigest(), change=change)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the card as JSON. The file appears whole or not at all."""

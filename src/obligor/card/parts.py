@@ -154,18 +154,9 @@ class Fate(Value):
     notes: tuple[str, ...] = ()
 
 
-class Baseline(Value):
-    """How the training loans scored: the reference for monitoring."""
+class Parent(Value):
+    """The card that this one was made from."""
 
-    loans: int = Field(ge=0)
-    scores: tuple[int, ...]
-    """Each whole score that occurred, ascending."""
-    goods: tuple[float, ...]
-    """Good loans at each score, with weights scaled to average 1."""
-    bads: tuple[float, ...]
-
-    @model_validator(mode="after")
-    def _one_count_per_score(self) -> Self:
-        if not len(self.scores) == len(self.goods) == len(self.bads):
-            raise ValueError("scores, goods and bads must have the same length")
-        return self
+    sha256: str
+    """The digest of that card's file, as Obligor writes it."""
+    change: Literal["recalibrated", "rebuilt"]

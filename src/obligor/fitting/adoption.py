@@ -7,8 +7,9 @@ import numpy as np
 
 from obligor.arrays import Floats
 from obligor.binning.woe import bad_rates, weights_of_evidence
+from obligor.card.inputs import bind_inputs
 from obligor.card.model import Card
-from obligor.card.parts import Baseline, Characteristic, Evidence, Outcome
+from obligor.card.parts import Characteristic, Evidence, Outcome
 from obligor.card.scale import Scale
 from obligor.card.scoring import scores_of, table_coder
 from obligor.data.loans import Outcomes, Totals, label_loans, require_both_classes
@@ -16,7 +17,9 @@ from obligor.data.table import Source, open_table
 from obligor.data.typed import type_table
 from obligor.engine import Batch
 from obligor.errors import ObligorError
+from obligor.fitting.baseline import with_baseline
 from obligor.fitting.calibrators import platt
+from obligor.fitting.input_profile import input_profiles
 from obligor.metrics.counts import RiskCounts
 from obligor.study.settings import Kind, Labelling, Scaling
 
@@ -27,14 +30,12 @@ _SCALE_PLACES = 6
 class _Counts:
     totals: Totals
     bins: list[Floats]
-    by_score: RiskCounts
     by_exact_score: RiskCounts
 
     def __add__(self, other: "_Counts") -> "_Counts":
         return _Counts(
             self.totals + other.totals,
             [a + b for a, b in zip(self.bins, other.bins, strict=True)],
-            self.by_score + other.by_score,
             self.by_exact_score + other.by_exact_score,
         )
 
@@ -54,29 +55,26 @@ def adopt(card: Card, data: Source, labelling: Labelling) -> Card:
 
     def summarise(batch: Batch) -> _Counts:
         cells, outcomes = code(batch).cells, Outcomes.of(batch)
-        score, exact, _ = scores_of(card.compiled, cells)
+        exact = scores_of(card.compiled, cells)[1]
         bins = [
             outcomes.counts(term.coder.bins[own], len(term.characteristic.bins))
             for term, own in zip(card.compiled.terms, cells, strict=True)
         ]
-        by_score = RiskCounts.of(score.astype(np.float64), outcomes)
-        return _Counts(Totals.of(batch), bins, by_score, RiskCounts.of(exact, outcomes))
+        return _Counts(Totals.of(batch), bins, RiskCounts.of(exact, outcomes))
 
     counts = loans.rows.fold(summarise)
     require_both_classes(totals := counts.totals, table.name)
-    by_score, to_loans = counts.by_score, totals.loans / totals.weight
-    goods, bads = ((each * to_loans).round(6).tolist() for each in (by_score.goods, by_score.bads))
-    scores = by_score.risk.astype(int).tolist()
     changes = {
         "characteristics": [
             _with_evidence(each, own, totals)
             for each, own in zip(card.characteristics, counts.bins, strict=True)
         ],
-        "baseline": Baseline(loans=round(totals.loans), scores=scores, goods=goods, bads=bads),
         "outcome": Outcome(column=roles["target"], bad=loans.coding.bad, good=loans.coding.good),
         "scale": card.scale or _fitted_scale(counts.by_exact_score, table.name),
     }
-    return card.model_copy(update=changes)
+    bindings, _ = bind_inputs(card.compiled.inputs, table, labelling.read)
+    inputs = input_profiles(card, loans.rows, bindings)
+    return with_baseline(card.model_copy(update=changes), loans.rows, code, inputs)
 
 
 def _with_evidence(

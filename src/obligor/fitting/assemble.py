@@ -2,26 +2,25 @@
 
 from typing import Any
 
-import numpy as np
-
-from obligor.arrays import Floats
 from obligor.card.derived import needed_by
 from obligor.card.inputs import measured_inputs
 from obligor.card.model import Card
-from obligor.card.parts import Baseline, Fate, Outcome
+from obligor.card.parts import Fate, Outcome
 from obligor.card.scale import Calibration
-from obligor.card.scoring import scores_of
-from obligor.data.loans import Outcomes
+from obligor.card.scoring import Coded
 from obligor.data.names import name_key
-from obligor.engine import Batch, ByKey
+from obligor.engine import Batch
 from obligor.errors import ObligorError
+from obligor.fitting.baseline import free_points, with_baseline
 from obligor.fitting.candidates import Candidates
 from obligor.fitting.design import Design
 from obligor.fitting.filters import blank_share
+from obligor.fitting.input_profile import input_profiles
 from obligor.fitting.points import scaled_parts
 from obligor.fitting.prepare import Prepared
 from obligor.fitting.screening import Verdict
 from obligor.fitting.selection import Selected
+from obligor.study.stages import Calibrating
 
 _STATUSES = ("on the card", "dropped", "held out")
 _PENALISED = (
@@ -64,25 +63,20 @@ def assemble(
         card = Card.checked(parts)
     except ObligorError as error:
         raise ObligorError(f"The card cannot be made: {error} Check the scale.") from None
-    return card.model_copy(update={"baseline": _baseline(card, selected.design)})
+    return _with_baseline(card, candidates, selected.design, recipe.calibration)
 
 
-def _baseline(card: Card, design: Design) -> Baseline:
-    def summarise(batch: Batch) -> ByKey[int, Floats]:
-        cells = [batch[each.name].to_numpy() for each in card.characteristics]
-        scores = scores_of(card.compiled, cells)[0]
-        if not len(scores):
-            return ByKey()
-        low = int(scores.min())
-        counts = Outcomes.of(batch).counts(scores - low, int(scores.max()) - low + 1)
-        return ByKey({low + i: counts[i, -2:] for i in np.flatnonzero(counts.any(axis=1)).tolist()})
+def _with_baseline(card: Card, candidates: Candidates, design: Design, stated: Calibrating) -> Card:
+    def code(batch: Batch) -> Coded:
+        return Coded([batch[each.name].to_numpy() for each in card.characteristics], [], 0.0, {})
 
-    by_score = design.rows.fold(summarise)
-    scores = sorted(by_score)
-    totals = design.totals
-    counts = np.array([by_score[score] for score in scores]) * (totals.loans / totals.weight)
-    goods, bads = counts.round(6).T.tolist()
-    return Baseline(loans=round(totals.loans), scores=tuple(scores), goods=goods, bads=bads)
+    bad_rate, totals = stated.bad_rate, design.totals
+    if ratio := stated.sampling_ratio:
+        bad_rate = totals.bad_weight / (totals.bad_weight + totals.good_weight / ratio)
+    inputs = input_profiles(card, candidates.rows)
+    return with_baseline(
+        card, design.rows, code, inputs, bad_rate=bad_rate, fitted=free_points(card)
+    )
 
 
 def _fates(
