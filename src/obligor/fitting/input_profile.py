@@ -14,7 +14,7 @@ from obligor.data.text import Categories
 from obligor.engine import Batch, ByKey, Rows, look_up, parallel
 from obligor.fitting.masses import masses
 
-BLANK, ZERO, SIZED, LOG_SIZE, ROWS = range(5)
+BLANK, ZERO, SIZED, LOG_SIZE, LOG_SQUARES, ROWS = range(6)
 """The columns of a group's sums. `LOG_SIZE` sums log₂|x| over the `SIZED` rows."""
 
 # A double's first 13 bits are its sign, its exponent and one more, so they place it within half
@@ -61,7 +61,7 @@ def input_sums(
     counts = np.bincount(group * _PLACES + place, mass, groups * _PLACES).reshape(groups, _PLACES)
     sized = counts[:, _FIRST_SIZE:]
     sums = (counts[:, _IS_BLANK], counts[:, _IS_ZERO], sized.sum(axis=1), sized @ _LOGS)
-    return np.column_stack([*sums, counts.sum(axis=1)])
+    return np.column_stack([*sums, sized @ _LOGS**2, counts.sum(axis=1)])
 
 
 def profile_of(sums: Floats) -> InputProfile:

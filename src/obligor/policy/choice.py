@@ -14,6 +14,7 @@ from obligor.data import vocabulary
 from obligor.data.column_type import ColumnType
 from obligor.data.names import Names
 from obligor.errors import ObligorError, quoted
+from obligor.fitting.baseline import recounted
 from obligor.policy.baselines import choose_reasons
 from obligor.policy.book import Applicants, score_book
 from obligor.policy.cutoffs import choose_cutoff
@@ -65,7 +66,8 @@ def choose_policy(
     card = _changed(card, policy={**dict(card.policy), **changes})
     found, more = choose_reasons(card, development, book, reasons)
     notes += more + _knockout_notes(card) + _limit_notes(card)
-    return Chosen(_changed(card, reasons=found), tuple(notes))
+    card = _changed(card, reasons=found)
+    return Chosen(recounted(card, development.rows, development.coder(card)), tuple(notes))
 
 
 def without_policy(card: Card) -> Card:

@@ -37,7 +37,7 @@ class Segmenter:
         return np.array(codes, dtype=np.uint8)[found.codes]
 
 
-def segmenter(rows: Rows, column: str, min_loans: int) -> Segmenter:
+def segmenter(rows: Rows, column: str, min_loans: int, most: int = _MOST_SEGMENTS) -> Segmenter:
     """A segment is named only if enough loans share it, so that none identifies a borrower."""
 
     def tally(batch: Batch) -> Counter[str | float]:
@@ -57,7 +57,7 @@ def segmenter(rows: Rows, column: str, min_loans: int) -> Segmenter:
     for value in sorted(counts, key=lambda value: (-counts[value], value)):
         spellings[value.lower() if isinstance(value, str) else value].append(value)
     sizes = {each[0]: sum(counts[value] for value in each) for each in spellings.values()}
-    common = sorted(sizes, key=lambda value: (-sizes[value], value))[:_MOST_SEGMENTS]
+    common = sorted(sizes, key=lambda value: (-sizes[value], value))[:most]
     named = pl.Series(sorted(value for value in common if sizes[value] >= min_loans))
     texts = categories(named) if len(named) else None
     names = [str(texts.values[code]) for code in texts.codes] if texts else []
