@@ -3,7 +3,15 @@
 import argparse
 from importlib import import_module
 
-BENCHMARKS = ["scorecard", "metrics", "coverage", "exports", "portfolio", "portfolio_patterns"]
+BENCHMARKS = [
+    "scorecard",
+    "commands",
+    "metrics",
+    "coverage",
+    "exports",
+    "portfolio",
+    "portfolio_patterns",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,45 +1,100 @@
-"""Binning, fitting and scoring, against optbinning."""
+"""Binning, fitting and scoring, against optbinning and fastbinning."""
 
 from collections.abc import Iterator
 
-import obligor
-from benchmarks import peer
-from benchmarks.tables import TARGET, mixed_table
-from benchmarks.timing import ratio_row, setting, show, timed
+import polars as pl
+from fastbinning import CategoricalBinning, NumericalBinning
 
+import obligor
+from benchmarks import peer, real_data
+from benchmarks.tables import SHAPES, TARGET, WEIGHT, shaped
+from benchmarks.timing import peak_growth, ratio_row, setting, show, timed
+
+SEED = 11
 APPLICANTS = 2000
 PEER_APPLICANTS = 20
+# So that both cards have about the same mix of numbers and text.
+_EVERY_COLUMN = {"max_p": 1, "min_iv": 0, "noise_rate": 1}
 
 
-def measure(rows: int, columns: int) -> Iterator[list[str]]:
-    table = mixed_table(rows, columns)
-    features = table.drop(TARGET).to_pandas()
-    bad = table[TARGET].to_numpy()
+def _peer_fit(table: pl.DataFrame, make=peer.scorecard):
+    """The peer's fit as a job. Making its pandas table is not part of that."""
+    features = table.drop(TARGET, WEIGHT, strict=False).to_pandas()
+    bad, weight = table[TARGET].to_numpy(), table[WEIGHT].to_numpy() if WEIGHT in table else None
+    return lambda: make(features).fit(features, bad, sample_weight=weight)
 
-    ours, _ = timed(lambda: obligor.fit_bins(table, TARGET))
-    theirs, _ = timed(lambda: peer.binning_process(features).fit(features, bad), 1)
-    yield ratio_row("Binning", ours, theirs)
 
-    ours, card = timed(lambda: obligor.fit(table, TARGET))
-    theirs, peer_card = timed(lambda: peer.scorecard(features).fit(features, bad), 1)
-    yield ratio_row("Whole fit", ours, theirs)
+def fits(name: str, table: pl.DataFrame) -> Iterator[list[str]]:
+    """A whole fit. A table that takes the peer long is fitted by it once."""
+    settings = {"weight": WEIGHT if WEIGHT in table else None, "bad": 1}
+    quick = table.height * table.width < 1_000_000
+    theirs, _ = timed(_peer_fit(table), 3 if quick else 1)
+    for kind, own in (("Polars", table), ("pandas", table.to_pandas())):
+        ours, _ = timed(lambda own=own: obligor.fit(own, TARGET, **settings), 7 if quick else 3)
+        yield ratio_row(f"Whole fit, {name}, from {kind}", ours, theirs)
 
-    # Selection is eased, so that both cards have about the same mix of numbers and text.
-    card = obligor.fit(table, TARGET, selection={"max_p": 1, "min_iv": 0, "noise_rate": 1})
-    ours, _ = timed(lambda: card.score(table))
+
+def _fastbinning(table: pl.DataFrame) -> None:
+    """It takes doubles and integer codes, so text is coded first, by the quickest call."""
+    bad = table[TARGET].cast(pl.Int32).to_numpy()
+    for column in table.drop(TARGET):
+        if column.dtype == pl.String:
+            codes = column.cast(pl.Categorical).to_physical().cast(pl.Int32).to_numpy()
+            CategoricalBinning(8, 0.01, 1.0).fit(codes, bad)
+        else:
+            NumericalBinning(8, 0.01, 1.0).fit(column.cast(pl.Float64).to_numpy(), bad)
+
+
+def binning(table: pl.DataFrame) -> Iterator[list[str]]:
+    ours, _ = timed(lambda: obligor.fit_bins(table, TARGET), 5)
+    yield ratio_row("Binning, large", ours, timed(_peer_fit(table, peer.binning_process), 1)[0])
+    theirs, _ = timed(lambda: _fastbinning(table))
+    yield ratio_row("Binning, large, against fastbinning", ours, theirs)
+
+
+def scoring(table: pl.DataFrame) -> Iterator[list[str]]:
+    card = obligor.fit(table, TARGET, selection=_EVERY_COLUMN)
+    # Scoring costs the peer the same whatever rows it was fitted on.
+    peer_card, features = _peer_fit(table.head(100_000))(), table.drop(TARGET).to_pandas()
+    size, columns = len(card.characteristics), features.shape[1]
     theirs, _ = timed(lambda: peer_card.score(features), 2)
-    size = len(card.characteristics)
-    yield ratio_row("Batch scoring, per characteristic", ours / size, theirs / columns)
+    for kind, own in (("pandas", features), ("Polars", table)):
+        ours, _ = timed(lambda own=own: card.score(own), 7)
+        yield ratio_row(f"Scoring, per characteristic, from {kind}", ours / size, theirs / columns)
+    with_reasons, _ = timed(lambda: card.score(table, reasons=4), 7)
+    yield ratio_row("Scoring alone, against scoring with four reasons", ours, with_reasons)
 
     applicants = table.head(APPLICANTS).to_dicts()
     singles = [features.iloc[[index]] for index in range(PEER_APPLICANTS)]
-    ours, _ = timed(lambda: [card.score_one(each) for each in applicants])
+    ours, _ = timed(lambda: [card.score_one(each) for each in applicants], 7)
     theirs, _ = timed(lambda: [peer_card.score(each) for each in singles])
     ours, theirs = ours / len(applicants) * columns / size, theirs / len(singles)
     yield ratio_row(f"One applicant, scaled to {columns} characteristics", ours, theirs)
 
 
+def _large_fit(ours: bool):
+    table = shaped("large", SEED)
+    return (lambda: obligor.fit(table, TARGET)) if ours else _peer_fit(table)
+
+
+def memory() -> list[str]:
+    ours, theirs = (peak_growth(_large_fit, each) for each in (True, False))
+    sizes = [f"{size / 1e6:,.0f} MB" for size in (ours, theirs)]
+    return ["Peak memory of a large fit, above the table", *sizes, f"{theirs / ours:.1f}×"]
+
+
+def measure() -> Iterator[list[str]]:
+    large = shaped("large", SEED)
+    yield from binning(large)
+    yield from scoring(large)
+    for shape in SHAPES:
+        yield from fits(shape, large if shape == "large" else shaped(shape, SEED))
+    for name, book in real_data.BOOKS.items() if real_data.FOLDER else ():
+        yield next(fits(name, book.load()))
+    yield memory()
+
+
 def run() -> None:
-    """Binning, fitting and scoring on 1,000,000 rows × 50 columns."""
-    print(setting("optbinning"))
-    show(["Job", "Obligor", "optbinning", "Ratio"], measure(1_000_000, 50))
+    """Binning, fitting and scoring, against optbinning unless another peer is named."""
+    print(setting("optbinning", "fastbinning"))
+    show(["Job", "Obligor", "Peer", "Ratio"], measure())

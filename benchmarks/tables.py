@@ -3,7 +3,16 @@
 import numpy as np
 import polars as pl
 
-TARGET = "bad"
+TARGET, WEIGHT = "bad", "sampling_weight"
+SHAPES = {
+    "small": (1_000, 20, 0.2),
+    "usual": (100_000, 50, 0.2),
+    "large": (1_000_000, 50, 0.2),
+    "wide": (50_000, 2_000, 0.2),
+    "mostly text": (100_000, 50, 0.8),
+    "weighted": (100_000, 50, 0.2),
+}
+"""Rows, columns and the share of them that is text."""
 
 
 def _column(kind: str, latent: np.ndarray, rng: np.random.Generator) -> pl.Series:
@@ -39,3 +48,13 @@ def mixed_table(rows: int, columns: int, text_share: float = 0.2, seed: int = 0)
         table[f"{kind}_{index}"] = _column(kind, latent, rng)
     table[TARGET] = pl.Series(rng.random(rows) < 1 / (1 + np.exp(2.6 - log_odds)), dtype=pl.Int8)
     return pl.DataFrame(table)
+
+
+def shaped(shape: str, seed: int = 0) -> pl.DataFrame:
+    """One of `SHAPES`."""
+    table = mixed_table(*SHAPES[shape], seed=seed)
+    if shape != "weighted":
+        return table
+    return table.with_columns(
+        pl.Series(WEIGHT, np.random.default_rng(seed).uniform(0.5, 3, len(table)))
+    )

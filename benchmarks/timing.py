@@ -4,10 +4,16 @@ import gc
 import platform
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import polars as pl
+
+# Seconds for Polars' allocator to hand back freed pages, which a job could otherwise reuse unseen.
+_ALLOCATOR_DECAY = 3
 
 
 def timed(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
@@ -19,6 +25,33 @@ def timed(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
         result = job()
         best = min(best, time.perf_counter() - start)
     return best, result
+
+
+def resident_bytes(figure: str = "VmHWM") -> int:
+    """This process's peak memory, or with `VmRSS` what it has now. It needs Linux."""
+    status = Path("/proc/self/status").read_text().split()
+    return int(status[status.index(f"{figure}:") + 1]) * 1024
+
+
+def apart(job: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of a job that runs in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def _growth(make: Callable[..., Callable[[], Any]], *arguments: Any) -> int:
+    job = make(*arguments)
+    gc.collect()
+    time.sleep(_ALLOCATOR_DECAY)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident_bytes("VmRSS")
+    job()
+    return resident_bytes() - before
+
+
+def peak_growth(make: Callable[..., Callable[[], Any]], *arguments: Any) -> int:
+    """The bytes that the job from `make` needs, above what making it left in use."""
+    return apart(_growth, make, *arguments)
 
 
 def duration(seconds: float) -> str:
