@@ -2,7 +2,7 @@
 
 import shutil
 import tomllib
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from tomlkit.items import AoT, Array, InlineTable, Table
 
 from obligor.data.names import Names
 from obligor.editing.changes import LISTS, changed_columns, own_settings
+from obligor.editing.comments import with_comments_of
 from obligor.errors import ObligorError
 from obligor.files import decode, read_bytes, whole_file
 from obligor.study.changes import Change
@@ -48,9 +49,9 @@ class StudyFile:
             _write_bins(document, name, own_settings(saved, name), own_settings(study, name), names)
         for key in LISTS:
             if set(wanted := getattr(study.selection, key)) != set(getattr(saved.selection, key)):
-                _write_list(_section(document, "selection"), key, wanted, names)
+                _write_list(document.setdefault("selection", tomlkit.table()), key, wanted, names)
         _write_changes(document, study.changes[len(saved.changes) :])
-        text = tomlkit.dumps(document)
+        text = with_comments_of(text, tomlkit.dumps(document))
         self._check(text, study, names)
         return text.replace("\n", "\r\n") if "\r\n" in original else text
 
@@ -96,25 +97,6 @@ def _fixed(values: dict[str, Any]) -> object:
     return rest, limits
 
 
-def _section(parent: MutableMapping[str, Any], key: str, holds_tables: bool = False) -> Any:
-    if key not in parent:
-        inline = isinstance(parent, InlineTable) or _is_dotted(parent)
-        parent[key] = tomlkit.inline_table() if inline else tomlkit.table(holds_tables)
-    return parent[key]
-
-
-def _is_dotted(table: Any) -> bool:
-    """Whether it is written as `bins.income.cuts = ...`, among which no heading may come."""
-    parts = getattr(table, "_tables", [table])
-    return any(
-        isinstance(part, Table)
-        and part.is_super_table()
-        and "[bins" not in tomlkit.dumps({"bins": part})
-        for part in parts
-        if len(part)
-    )
-
-
 def _write_bins(
     document: tomlkit.TOMLDocument,
     name: str,
@@ -124,13 +106,17 @@ def _write_bins(
 ) -> None:
     if old == new:
         return
-    bins = _section(document, "bins", holds_tables=True)
+    bins = document.setdefault("bins", tomlkit.table(is_super_table=True))
     spelt = next((key for key in bins if names.get(key) == name), name)
-    _section(bins, spelt)
+    if spelt not in bins:
+        # No heading may come among keys that are written as `bins.income.cuts = ...`.
+        dotted = any(key and key.key == "bins" and key.is_dotted() for key, _ in document.body)
+        inline = dotted or isinstance(bins, InlineTable)
+        bins[spelt] = tomlkit.inline_table() if inline else tomlkit.table()
     for key in {**old, **new}:
         table = document["bins"][spelt]
         if key not in new:
-            _remove(table, key)
+            del table[key]
         elif old.get(key) != new[key]:
             _set(table, key, _item(new[key]))
 
@@ -146,18 +132,6 @@ def _set(table: Any, key: str, item: Any) -> None:
     del body[end:]
     table[key] = item
     body.extend(trailing)
-
-
-def _remove(table: Any, key: str) -> None:
-    """A comment beside the key stays, on a line of its own."""
-    comment = getattr(getattr(table[key], "trivia", None), "comment", "")
-    if comment and isinstance(table, Table):
-        body = table.value.body
-        place = next(index for index, (own, _) in enumerate(body) if own and own.key == key)
-        del table[key]
-        body[place] = (None, tomlkit.comment(comment.lstrip("# ")))
-    else:
-        del table[key]
 
 
 def _item(value: Any) -> Any:
