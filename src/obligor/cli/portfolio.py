@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from obligor.portfolio.review import Review
 
 _PANEL, _LOANS, _RULES = "Columns of the panel", "Columns of either table", "Rules"
+_CARDS = "Cards and collections"
 
 
 def _option(help_: str, group: str = _PANEL, metavar: str = "COL") -> Any:
@@ -39,6 +40,9 @@ def portfolio(
         _option("closed, written_off, transferred or open. Repeatable.", metavar="CODE=MEANING"),
     ] = None,
     balance: Annotated[str | None, _option("What is owed at the month's end.")] = None,
+    payment: Annotated[str | None, _option("What was paid in the month.")] = None,
+    due: Annotated[str | None, _option("The instalment or minimum payment.")] = None,
+    limit: Annotated[str | None, _option("The credit limit.")] = None,
     write_off: Annotated[str | None, _option("The amount written off, or a flag.")] = None,
     recovery: Annotated[str | None, _option("The amount recovered.")] = None,
     income: Annotated[str | None, _option("Interest and fees earned.")] = None,
@@ -49,9 +53,23 @@ def portfolio(
     amount: Annotated[str | None, _option("The amount lent.", _LOANS)] = None,
     rate: Annotated[str | None, _option("The interest rate.", _LOANS)] = None,
     tier: Annotated[str | None, _option("The risk tier or grade.", _LOANS)] = None,
+    score: Annotated[str | None, _option("The score at origination.", _LOANS)] = None,
     segment: Annotated[list[str] | None, _option("Such as channel. Repeatable.", _LOANS)] = None,
     weight: Annotated[str | None, _option("A sampling weight.", _LOANS)] = None,
     count: Annotated[str | None, _option("How many loans each id stands for.", _LOANS)] = None,
+    card: Annotated[
+        list[Path] | None, _option("An application or a behavioural card, or each.", _CARDS, "CARD")
+    ] = None,
+    card_label: Annotated[
+        str | None,
+        _option("What the application card predicts, if it does not say.", _CARDS, "NAME"),
+    ] = None,
+    behaviour: Annotated[
+        bool, typer.Option("--behaviour", help="Build a behavioural card.", rich_help_panel=_CARDS)
+    ] = False,
+    as_of: Annotated[
+        str | None, _option("The collections list's month. By default, the last.", _CARDS, "MONTH")
+    ] = None,
     period: Annotated[str | None, _option("Cohort length.", _RULES, "month|quarter")] = None,
     label: Annotated[
         list[str] | None, _option("A label to compare, such as fpd30. Repeatable.", _RULES, "NAME")
@@ -71,6 +89,7 @@ def portfolio(
         **{"exit": exit, "balance": balance, "write_off": write_off, "recovery": recovery},
         **{"income": income, "mob": mob, "originated": originated, "amount": amount, "rate": rate},
         **{"tier": tier, "segments": segment, "weight": weight, "count": count},
+        **{"payment": payment, "due": due, "limit": limit, "score": score},
         **{"repeats": repeats, "gaps": gaps, "vanished": vanished},
         "term": int(term) if term and term.isdecimal() else term,
         "codes": _meanings(code, "--code"),
@@ -81,6 +100,10 @@ def portfolio(
             source,
             out,
             loans=loans,
+            card=card,
+            card_label=card_label,
+            behaviour={} if behaviour else None,
+            as_of=as_of,
             force=force,
             progress=progress,
             read=read,
@@ -101,6 +124,7 @@ def _meanings(pairs: list[str] | None, option: str) -> dict[str, str] | None:
 def show_review(results: "Review", out: Path) -> None:
     """The verdict and the findings."""
     from obligor.report.portfolio_findings import portfolio_findings, verdict
+    from obligor.workflows.portfolio import BEHAVIOUR, COLLECTIONS
 
     panel = results.panel
     first, last = map(panel.calendar.name, (panel.calendar.first, panel.calendar.last))
@@ -109,4 +133,8 @@ def show_review(results: "Review", out: Path) -> None:
     terminal.say(verdict(results).text + "\n", "bold")
     terminal.show_findings(portfolio_findings(results))
     terminal.show_notes(panel.notes)
+    if results.build:
+        terminal.say(f"\nBehavioural card: {out / BEHAVIOUR / 'card.json'}")
+    if results.collections is not None:
+        terminal.say("\n" * (not results.build) + f"Collections list: {out / COLLECTIONS}")
     terminal.show_report(out)

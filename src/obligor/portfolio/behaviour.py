@@ -39,7 +39,10 @@ def define_behaviour(panel: Panel, behaviour: Behaviour | Mapping[str, Any] | No
         return behaviour.model_copy(update={"features": [f for f in usual if not lacking(f)]})
     for feature in behaviour.features:
         if absent := lacking(feature):
-            raise ObligorError(f"The feature {feature.name} needs {listed(absent)}. Set it.")
+            raise ObligorError(
+                f"The feature {feature.name} needs {listed(absent)}. Name "
+                f"{'those columns' if len(absent) > 1 else 'that column'} of the payment history."
+            )
     return behaviour
 
 
@@ -55,9 +58,9 @@ def behaviour_table(
     definition = define_behaviour(book, behaviour)
 
     def rows(each: Histories) -> pl.DataFrame:
-        scored = _scored(each, definition.outcome)
-        verdicts = _forward(each, definition.outcome, book.calendar.last)[scored]
-        table = _features(each, definition, book, scored)
+        scored = scored_months(each, definition.outcome)
+        verdicts = forward_verdicts(each, definition.outcome, book.calendar.last)[scored]
+        table = feature_rows(each, definition, book, scored)
         return table.with_columns(**labelling.outcome_columns(verdicts))
 
     return book.table(rows)
@@ -72,16 +75,17 @@ def behaviour_features(
 ) -> pl.DataFrame:
     """The rows of `behaviour_table` for one month, the latest by default, without an outcome."""
     book = read_panel(panel, **settings)
-    definition, month = define_behaviour(book, behaviour), _month(as_of, book)
+    definition, month = define_behaviour(book, behaviour), month_number(as_of, book)
 
     def rows(each: Histories) -> pl.DataFrame:
-        scored = _scored(each, definition.outcome) & (each.month == month)
-        return _features(each, definition, book, scored)
+        scored = scored_months(each, definition.outcome) & (each.month == month)
+        return feature_rows(each, definition, book, scored)
 
     return book.table(rows)
 
 
-def _month(as_of: date | str | int | None, panel: Panel) -> int:
+def month_number(as_of: date | str | int | None, panel: Panel) -> int:
+    """A month as a person wrote it, or by default the panel's last, as a whole number."""
     calendar = panel.calendar
     if as_of is None:
         return calendar.last
@@ -92,24 +96,30 @@ def _month(as_of: date | str | int | None, panel: Panel) -> int:
     months = {calendar.name(month): month for month in range(calendar.first, calendar.last + 1)}
     if text not in months:
         raise ObligorError(
-            f"as_of is {quoted(as_of)}, which is not a month of {panel.name}. Give one from "
-            f"{calendar.name(calendar.first)} to {calendar.name(calendar.last)}."
+            f"as_of (--as-of) is {quoted(as_of)}, which is not a month of {panel.name}. Give one "
+            f"from {calendar.name(calendar.first)} to {calendar.name(calendar.last)}."
         )
     return months[text]
 
 
-def _scored(each: Histories, outcome: ForwardOutcome) -> Mask:
-    """Open months with a status short of bad. Of unknown age, months since first seen count."""
+def open_months(each: Histories) -> Mask:
+    """The months at whose end the account was still open."""
     exited = each.ended(Fate.CLOSED) | each.ended(Fate.WRITTEN_OFF)
     # Only later months show that a loan which stopped at zero balance had closed.
     last = each.of_loans("end") - (exited & ~each.batch["inferred"].to_numpy())
-    first = each.origin + outcome.from_mob
-    in_life = (each.month >= each.each_month(first)) & (each.month <= each.each_month(last))
-    scored: Mask = in_life & (each.dpd >= 0) & (each.dpd < outcome.days)
+    found: Mask = each.month <= each.each_month(last)
+    return found
+
+
+def scored_months(each: Histories, outcome: ForwardOutcome) -> Mask:
+    """Open months with a status short of bad. Of unknown age, months since first seen count."""
+    seasoned = each.month >= each.each_month(each.origin + outcome.from_mob)
+    scored: Mask = open_months(each) & seasoned & (each.dpd >= 0) & (each.dpd < outcome.days)
     return scored
 
 
-def _forward(each: Histories, outcome: ForwardOutcome, last_month: int) -> Ints:
+def forward_verdicts(each: Histories, outcome: ForwardOutcome, last_month: int) -> Ints:
+    """Each loan-month's verdict on the months that follow it."""
     rows = np.arange(len(each.dpd))
     to_end = each.each_month(each.of_loans("end")) - each.month
     ahead = np.minimum(to_end, outcome.horizon)
@@ -136,7 +146,8 @@ def _forward(each: Histories, outcome: ForwardOutcome, last_month: int) -> Ints:
     )
 
 
-def _features(each: Histories, behaviour: Behaviour, panel: Panel, kept: Mask) -> pl.DataFrame:
+def feature_rows(each: Histories, behaviour: Behaviour, panel: Panel, kept: Mask) -> pl.DataFrame:
+    """The `kept` loan-months, each with its features."""
     loan = each.each_month(np.arange(len(each)))
     fixed = ("id", "origin", "unknown_age", "score", "weight", "count")
     months = each.batch.select(name for name in fixed if name in each.batch)[loan].with_columns(

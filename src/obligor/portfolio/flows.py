@@ -174,7 +174,7 @@ def monthly(panel: Source, **settings: Any) -> pl.DataFrame:
         mean = (balance + np.concatenate([balance[:1], balance[:-1]])) / 2
         columns["mean_balance"] = mean
         # Where no column could show a write-off, a rate of zero would be an invention.
-        if _can_write_off(book):
+        if book.settings.shows_write_offs:
             net = columns["net_charge_off"] = money["write_off"] - money.get("recovery", 0)
             columns["net_charge_off_rate"] = share(12 * net, mean)
             if "income" in money:
@@ -182,8 +182,3 @@ def monthly(panel: Source, **settings: Any) -> pl.DataFrame:
         else:
             del money["write_off"]
     return result(columns | money, whole)
-
-
-def _can_write_off(panel: Panel) -> bool:
-    settings = panel.settings
-    return bool(settings.write_off or settings.exit or "written_off" in settings.codes.values())

@@ -128,6 +128,9 @@ def misfit(label: Label, panel: Panel) -> str | None:
         return None
     settings, term = panel.settings, panel.longest_term
     due = settings.first_due_mob
+    if label.is_write_off:
+        unseen = "no column shows write-offs. Name panel.write_off or panel.exit."
+        return None if settings.shows_write_offs else unseen
     if term is not None and label.mob > term:
         days = min(label.days, DAYS_IN_MONTH * (term - due))
         fits = f"dpd{days}_{label.kind}_mob{term}" if days > 0 else f"fpd{DAYS_IN_MONTH}"

@@ -6,31 +6,30 @@ model needs to know nothing of panels.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import polars as pl
 
 from obligor.data.names import UNSETTLED
 from obligor.data.table import Source, Table, open_table
 from obligor.engine import Batch
-from obligor.errors import ObligorError, counted, quoted
-from obligor.portfolio.behaviour import behaviour_table, define_behaviour
+from obligor.errors import ObligorError, quoted
+from obligor.portfolio.account_months import L, account_months
 from obligor.portfolio.cells import Cells, read_ids
-from obligor.portfolio.labelling import LEFT_OUT, labels
+from obligor.portfolio.labelling import labels
 from obligor.portfolio.panel import Panel
 from obligor.portfolio.reading import open_panel
-from obligor.study.behaviour import BUILD_DEFAULTS, Behaviour, PanelFeature
+from obligor.portfolio.sample import (
+    CODING,
+    NO_HISTORY,
+    REASONS,
+    as_dates,
+    history_notes,
+    outcome_and_reason,
+)
 from obligor.study.label import Label
-from obligor.study.settings import Labelling, Study
+from obligor.study.settings import Labelling
 
-ACCOUNT, MONTH, ORIGINATED = "account", "month", "origination_month"
-NO_HISTORY = "no payment history"
-_REASONS = pl.Enum([NO_HISTORY, *LEFT_OUT.values()])
-_CODING = {"bad": ("bad",), "good": ("good",)}
-_STAND_IN_YEAR = 2000
-_DPD = PanelFeature(kind="dpd")
-
-L = TypeVar("L", bound=Labelling)
+ORIGINATED = "origination_month"
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def with_outcomes(settings: L, data: Source | WithHistory) -> tuple[L, Table]:
     """
     given = data if isinstance(data, WithHistory) else WithHistory(data)
     if settings.behaviour:
-        return _account_months(settings, settings.behaviour, _panel(settings, given, None))
+        return account_months(settings, settings.behaviour, _panel(settings, given, None))
     table = open_table(given.data, settings.read)
     if settings.label:
         return _labelled(settings, settings.label, table, _panel(settings, given, table))
@@ -96,10 +95,10 @@ def with_labels(
             "the target in place of the label."
         )
     found, roles = labels(panel, label), roles or {}
-    dates, notes = _as_dates(found["originated"], panel)
+    dates, notes = as_dates(found["originated"], panel)
     known = found.select(
         *((dates if role == "date" else found[role]).alias(name) for name, role in roles.items()),
-        *_verdicts(label.name),
+        *outcome_and_reason(label.name),
     )
     keys = pl.DataFrame({"key": found["id"].cast(pl.String)}).with_row_index("at")
 
@@ -107,18 +106,18 @@ def with_labels(
         key = read_ids(Cells(table.name, batch, id_)).cast(pl.String).to_frame("key")
         at = key.join(keys, on="key", how="left", maintain_order="left")["at"]
         own = known.select(pl.all().gather(at))
-        unmatched = pl.when(at.is_null()).then(pl.lit(NO_HISTORY, _REASONS))
+        unmatched = pl.when(at.is_null()).then(pl.lit(NO_HISTORY, REASONS))
         return batch.hstack(own.with_columns(unmatched.otherwise(UNSETTLED).alias(UNSETTLED)))
 
     schema = table.schema | {n: kind for n, kind in known.schema.items() if n != UNSETTLED}
-    notes = [*(notes if "date" in roles.values() else ()), *_history_notes(panel)]
+    notes = [*(notes if "date" in roles.values() else ()), *history_notes(panel)]
     return replace(table, rows=table.rows.map(add), schema=schema, notes=(*table.notes, *notes))
 
 
 def _labelled(settings: L, label: Label, table: Table, panel: Panel) -> tuple[L, Table]:
     id_, (roles, columns) = _id(settings, table), _roles(settings, table, panel)
     joined = with_labels(table, id_, panel, label, columns)
-    return settings.model_copy(update={"id": id_, **roles, **_CODING}), joined
+    return settings.model_copy(update={"id": id_, **roles, **CODING}), joined
 
 
 def _roles(
@@ -138,89 +137,3 @@ def _roles(
     if settings.date == ORIGINATED:
         roles["date"] = ORIGINATED
     return roles, {name: role for role, name in roles.items() if not table.names.get(name)}
-
-
-def _verdicts(target: str) -> list[pl.Expr]:
-    """The outcome as text, and why a row has none."""
-    outcome = pl.when(pl.col("bad").is_not_null()).then(pl.col("outcome").cast(pl.String))
-    reason = pl.col("reason").replace_strict(LEFT_OUT, default=None, return_dtype=_REASONS)
-    return [outcome.alias(target), reason.alias(UNSETTLED)]
-
-
-def _as_dates(months: pl.Series, panel: Panel) -> tuple[pl.Series, list[str]]:
-    """Stages are spans of dates, so months that are only numbers get stand-ins."""
-    if panel.calendar.dated:
-        return months, []
-    step = pl.lit(months) - panel.calendar.first
-    dates = pl.select(pl.date(_STAND_IN_YEAR + step // 12, step % 12 + 1, 1)).to_series()
-    note = (
-        f"The months of {panel.name} are numbers, so the dates here are stand-ins: month "
-        f"{panel.calendar.first} is shown as January {_STAND_IN_YEAR}."
-    )
-    return dates, [note]
-
-
-def _history_notes(panel: Panel) -> list[str]:
-    faults = panel.faults.filter(~pl.col("fault").is_in(["no_history", "no_amount"]))
-    return [
-        *panel.notes,
-        *(
-            f"{what} in {panel.name}: {counted(count, unit.removesuffix('s'))}. {rule}."
-            for what, count, unit, rule in faults.drop("fault").iter_rows()
-        ),
-    ]
-
-
-def _account_months(settings: L, behaviour: Behaviour, panel: Panel) -> tuple[L, Table]:
-    definition = define_behaviour(panel, behaviour)
-    features = definition.features or ()
-    # Days past due is always there, as the ranking to beat.
-    wider = definition.model_copy(update={"features": tuple(dict.fromkeys((_DPD, *features)))})
-    found = behaviour_table(panel, wider)
-    if found["bad"].null_count() == len(found):
-        outcome = definition.outcome
-        raise ObligorError(
-            f"{panel.name} has no open account from MOB {outcome.from_mob} with {outcome.horizon} "
-            "later months to learn from. Give a longer history, or lower behaviour.outcome.horizon."
-        )
-    dates, notes = _as_dates(found["month"], panel)
-    weights = {role: role for role in ("weight", "count") if role in found}
-    rows = found.select(
-        pl.col("id").alias(ACCOUNT),
-        dates.alias(MONTH),
-        *(each.name for each in wider.features or ()),
-        *weights,
-        *_verdicts(settings.target),
-    )
-    table = open_table(rows.rename({UNSETTLED: "reason"}), settings.read)
-    table = replace(
-        table.only(*(name for name in rows.columns if name != UNSETTLED)),
-        name=panel.name,
-        rows=table.rows.map(lambda batch: batch.rename({"reason": UNSETTLED})),
-        notes=(*notes, *_history_notes(panel)),
-    )
-    changes: dict[str, Any] = {"behaviour": definition, "borrower": ACCOUNT, "date": MONTH}
-    types = {ACCOUNT: "text"} if rows.schema[ACCOUNT] == pl.String else {}
-    changes["read"] = settings.read.model_copy(update={"types": types})
-    changes["evidence"] = _unless_set(settings, "evidence")
-    if isinstance(settings, Study):
-        changes |= _for_a_build(settings, features)
-    return settings.model_copy(update=changes | weights | _CODING), table
-
-
-def _unless_set(settings: Labelling, section: str) -> Any:
-    own = getattr(settings, section, None)
-    return own and {**BUILD_DEFAULTS[section], **own.model_dump(exclude_unset=True)}
-
-
-def _for_a_build(study: Study, features: tuple[PanelFeature, ...]) -> dict[str, Any]:
-    names = [*(each.name for each in features), *study.derived]
-    texts = {each.name: each.meaning for each in features} | study.reasons.texts
-    risks = tuple(dict.fromkeys((_DPD.name, *study.compare.risk)))
-    return {
-        "features": names if study.features is None else study.features,
-        "binning": _unless_set(study, "binning"),
-        "policy": _unless_set(study, "policy"),
-        "compare": study.compare.model_copy(update={"risk": risks}),
-        "reasons": study.reasons.model_copy(update={"texts": texts}),
-    }

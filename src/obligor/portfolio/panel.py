@@ -63,6 +63,10 @@ class Calendar:
             return dated if self.dated else f"{first} to {first + 2}"
         return f"{month // 12}-{month % 12 + 1:02}" if self.dated else str(month)
 
+    def phrase(self, name: str) -> str:
+        """A month's name in a sentence."""
+        return name if self.dated else f"month {name.replace('-', '−')}"
+
     def names(self, months: Ints, period: Period = "month") -> pl.Series:
         every = [self.name(self.start + index, period) for index in range(self.size)]
         return pl.Series(every).gather(months - self.start)

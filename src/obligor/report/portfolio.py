@@ -13,6 +13,7 @@ from obligor.report.charts import vintages as charts
 from obligor.report.charts.chart import ORANGE, SKY, VERMILION, Chart
 from obligor.report.charts.periods import grouped_chart, line_chart
 from obligor.report.page import render
+from obligor.report.portfolio_cards import card_values
 
 _SHOWN_MOBS = (1, 2, 3, 4, 5, 6, 9, 12, 15, 18, 24, 30, 36, 48, 60, 84, 120)
 _SEGMENT_MOBS = (3, 6, 12)
@@ -47,8 +48,8 @@ def portfolio_report(review: Review) -> str:
         panel=review.panel,
         settings=settings,
         tables=tables,
-        first=words.when(review, calendar.name(calendar.first)),
-        last=words.when(review, calendar.name(calendar.last)),
+        first=calendar.phrase(calendar.name(calendar.first)),
+        last=calendar.phrase(calendar.name(calendar.last)),
         verdict=words.verdict(review),
         findings=words.portfolio_findings(review),
         now=tables["monthly"].row(-1, named=True),
@@ -65,6 +66,7 @@ def portfolio_report(review: Review) -> str:
         rolls=_rolls(tables["roll_rates"]),
         mixes=_mixes(review),
         charts=_charts(review),
+        **card_values(review),
     )
 
 

@@ -1,14 +1,15 @@
 """Sentences about a loan book. Each is derived from its results."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any
 
 import polars as pl
 
 from obligor.errors import counted, quoted
 from obligor.portfolio.review import Review
-from obligor.report.findings import Finding, Level
+from obligor.report.findings import Finding, most_serious_first
 from obligor.report.formats import fixed, percent, whole
+from obligor.report.portfolio_cards import card_findings
 
 RECENT_MONTHS = 12
 RECENT_COHORTS = 3
@@ -44,11 +45,6 @@ KINDS = {
 }
 
 
-def when(review: Review, name: str) -> str:
-    """A month's name in a sentence."""
-    return name if review.panel.calendar.dated else f"month {name.replace('-', '−')}"
-
-
 def _is_past(review: Review, row: dict[str, Any]) -> bool:
     """An old burst, or a step that a later improvement of the same kind has undone."""
     calendar = review.panel.calendar
@@ -66,10 +62,13 @@ def verdict(review: Review) -> Finding:
     """The one thing to know."""
     trouble = review.diagnosis.patterns.filter(pl.col("pattern") != "improvement").to_dicts()
     if present := [row for row in trouble if not _is_past(review, row)]:
-        lines = [_HEADLINES[r["shape"]].format(start=when(review, r["start"])) for r in present[:2]]
+        lines = [
+            _HEADLINES[r["shape"]].format(start=review.panel.calendar.phrase(r["start"]))
+            for r in present[:2]
+        ]
         return Finding("problem", " ".join(lines))
     if trouble:
-        start = when(review, trouble[0]["start"])
+        start = review.panel.calendar.phrase(trouble[0]["start"])
         return Finding("attention", f"The book had trouble from {start}, but shows none now.")
     cohorts = review.diagnosis.cohorts
     if (events := cohorts["observed"].sum()) < FEW_EVENTS or len(cohorts) < FEW_COHORTS:
@@ -84,14 +83,14 @@ def verdict(review: Review) -> Finding:
 
 def portfolio_findings(review: Review) -> list[Finding]:
     """The most serious first."""
-    found = [*_patterns(review), *_warnings(review), *_losses(review), *_data(review)]
-    return sorted(found, key=lambda finding: get_args(Level).index(finding.level))
+    parts = (_patterns, _warnings, _losses, card_findings, _data)
+    return most_serious_first(finding for part in parts for finding in part(review))
 
 
 def _patterns(review: Review) -> Iterator[Finding]:
     late = f"{review.study.diagnosis.days} days past due"
     for row in review.diagnosis.patterns.iter_rows(named=True):
-        start, shape = when(review, row["start"]), row["shape"]
+        start, shape = review.panel.calendar.phrase(row["start"]), row["shape"]
         who = {
             "calendar_step": f"since {start}, loans of all ages reach {late}",
             "cohort_step": f"loans made since {start} reach {late}",
@@ -128,7 +127,7 @@ def _warnings(review: Review) -> Iterator[Finding]:
     if warned := latest.filter("warning").to_dicts():
         sure = min(row["p_value"] for row in warned) < settings.false_alarm_rate
         rates = "; ".join(
-            f"{when(review, row['cohort'])} at {percent(row['rate'])} "
+            f"{review.panel.calendar.phrase(row['cohort'])} at {percent(row['rate'])} "
             f"against {percent(row['limit'])}"
             for row in warned
         )

@@ -73,6 +73,9 @@ class PanelFeature(Settings):
         return f"{_MEANINGS[self.kind]} in the last {span}"
 
 
+DPD = PanelFeature(kind="dpd")
+
+
 class ForwardOutcome(Settings):
     """Which account-months are scored, and what counts as bad after them."""
 

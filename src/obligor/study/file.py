@@ -10,6 +10,7 @@ import tomlkit
 
 from obligor.errors import ObligorError
 from obligor.files import decode, read_bytes
+from obligor.study.label import Label
 from obligor.study.panel import PanelSettings
 from obligor.study.portfolio import PortfolioStudy
 from obligor.study.settings import Labelling, Study
@@ -110,10 +111,12 @@ def history_values(settings: Labelling, folder: Path) -> dict[str, Any]:
     values: dict[str, Any] = (
         {"panel": panel_values(settings.panel, folder)} if settings.panel else {}
     )
-    if label := settings.label:
-        band = label.model_dump(include={"indeterminate_from"}, exclude_none=True)
-        values["label"] = {"name": label.name, **band} if band else label.name
-    return values
+    return values | ({"label": _label_values(settings.label)} if settings.label else {})
+
+
+def _label_values(label: Label) -> str | dict[str, Any]:
+    band = label.model_dump(include={"indeterminate_from"}, exclude_none=True)
+    return {"name": label.name, **band} if band else label.name
 
 
 def panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
@@ -125,5 +128,7 @@ def panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
 def portfolio_study_text(study: PortfolioStudy, folder: Path) -> str:
     """The study as a file kept in `folder`. Running that file gives the same tables."""
     values = study.model_dump(exclude_none=True)
+    if study.card_label:
+        values["card_label"] = _label_values(study.card_label)
     values["card"] = [relative_path(card, folder) for card in study.card]
     return tomlkit.dumps(values | {"panel": panel_values(study.panel, folder)})

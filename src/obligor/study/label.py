@@ -10,6 +10,9 @@ from obligor.errors import quoted
 from obligor.study.values import Settings
 
 DAYS_IN_MONTH = 30
+WRITE_OFF_DAYS = 30_000
+"""No loan is this late, so only a write-off, which is bad at every level, reaches it."""
+_WRITE_OFF = re.compile(r"writeoff_within_mob(\d{1,3})")
 _NAME = re.compile(r"fpd(?P<first>\d{1,4})|dpd(?P<days>\d{1,4})_(?P<kind>within|at)_mob(\d{1,3})")
 
 
@@ -22,7 +25,7 @@ class Label(Settings):
 
     kind: Literal["fpd", "within", "at"]
     """First-payment default, a level reached at any time up to `mob`, or the state at `mob`."""
-    days: int = Field(ge=1, le=30_000)
+    days: int = Field(ge=1, le=WRITE_OFF_DAYS)
     """Days past due that make a loan bad."""
     mob: int | None = Field(None, ge=0)
     """The month on book. First-payment default has none."""
@@ -32,11 +35,13 @@ class Label(Settings):
     @staticmethod
     def parts(name: str) -> dict[str, Any]:
         """The fields that a name spells."""
+        if match := _WRITE_OFF.fullmatch(name.strip().lower()):
+            return {"kind": "within", "days": WRITE_OFF_DAYS, "mob": int(match[1])}
         match = _NAME.fullmatch(name.strip().lower())
         if match is None:
             raise ValueError(
-                f"{quoted(name)} is not a label. Write fpdN, dpdN_within_mobK or dpdN_at_mobK, "
-                "such as fpd30 or dpd90_within_mob12"
+                f"{quoted(name)} is not a label. Write fpdN, dpdN_within_mobK, dpdN_at_mobK or "
+                "writeoff_within_mobK, such as fpd30 or dpd90_within_mob12"
             )
         if match["first"]:
             return {"kind": "fpd", "days": int(match["first"])}
@@ -45,7 +50,8 @@ class Label(Settings):
     @staticmethod
     def is_name(name: object) -> bool:
         """Whether this is how a label, or a behavioural outcome, is spelt."""
-        return bool(_NAME.fullmatch(str(name)) or re.fullmatch(r"dpd\d+_next_\d+m", str(name)))
+        forms = (_NAME, _WRITE_OFF, r"dpd\d+_next_\d+m")
+        return any(re.fullmatch(form, str(name)) for form in forms)
 
     @classmethod
     def named(cls, name: str, indeterminate_from: int | None = None) -> Self:
@@ -72,13 +78,21 @@ class Label(Settings):
         return self
 
     @property
+    def is_write_off(self) -> bool:
+        return self.kind == "within" and self.days == WRITE_OFF_DAYS
+
+    @property
     def name(self) -> str:
+        if self.is_write_off:
+            return f"writeoff_within_mob{self.mob}"
         if self.kind == "fpd":
             return f"fpd{self.days}"
         return f"dpd{self.days}_{self.kind}_mob{self.mob}"
 
     @property
     def meaning(self) -> str:
+        if self.is_write_off:
+            return f"written off by month {self.mob} on book"
         if self.kind == "fpd":
             return f"first instalment unpaid {self.days} day{'s' * (self.days > 1)} after it is due"
         when = "at" if self.kind == "at" else "by"

@@ -95,6 +95,10 @@ class PanelSettings(Settings):
         """The settings that name a file."""
         return {key: path for key in ("data", "loans") if (path := getattr(self, key))}
 
+    @property
+    def shows_write_offs(self) -> bool:
+        return bool(self.write_off or self.exit or "written_off" in self.codes.values())
+
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
         if sum(each is not None for each in (self.dpd, self.months_late, self.status)) != 1:

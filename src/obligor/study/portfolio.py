@@ -68,5 +68,5 @@ class PortfolioStudy(Settings):
     vintages: VintageSettings = VintageSettings()
     diagnosis: DiagnosisSettings = DiagnosisSettings()
     behaviour: Behaviour | None = None
-    """With this section, even an empty one, a behavioural card is built too."""
+    """With this section, even an empty one, a behavioural card is built, unless `card` has one."""
     collections: CollectionSettings = CollectionSettings()

@@ -152,3 +152,27 @@ def foretelling_chart(early: pl.DataFrame, title: str, across: str, up: str) -> 
         {"xaxis": axis(across, **PERCENT, **TICKS), "yaxis": axis(up, **PERCENT)},
         260,
     )
+
+
+def prediction_chart(table: pl.DataFrame, key: str, title: str) -> Chart:
+    """A card's mean PD as a line, and what happened as dots. Young cohorts' dots are hollow."""
+    hover = {"hovertemplate": "%{x}: %{y:.2%}<extra></extra>"}
+    young = table.filter(~pl.col("mature")).drop_nulls("expected")
+
+    def line(rows: pl.DataFrame, value: str, name: str, dash: str) -> dict[str, Any]:
+        style = {"color": ORANGE, "width": 2, "dash": dash}
+        points = {"x": rows[key].to_list(), "y": rows[value].to_list()}
+        return {"type": "scatter", "mode": "lines", "name": name, "line": style, **points}
+
+    traces = [
+        line(table, "predicted", "Mean PD", "solid"),
+        _with_interval(table.filter("mature"), key, "actual", "Actual"),
+    ]
+    if len(young):
+        hollow = {"marker": {"color": BLUE, "size": 6, "symbol": "circle-open"}}
+        traces.append(line(young, "expected", "Expected so far", "dot"))
+        traces.append(_with_interval(young, key, "actual", "Actual so far") | hollow)
+    # A thin month's wide interval must not flatten all the others.
+    top = 1.3 * max([1e-6, *table["predicted"], *table["actual"].drop_nulls()])
+    layout = {"xaxis": period_axis(table[key]), "yaxis": axis(**PERCENT, range=[0, top])}
+    return Chart(title, [each | hover for each in traces], layout | {"showlegend": True}, 300)

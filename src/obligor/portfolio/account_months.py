@@ -1,0 +1,75 @@
+"""A behavioural study as an ordinary one, whose loans are account-months."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import polars as pl
+
+from obligor.data.names import UNSETTLED
+from obligor.data.table import Table, open_table
+from obligor.errors import ObligorError
+from obligor.portfolio.behaviour import behaviour_table, define_behaviour
+from obligor.portfolio.panel import Panel
+from obligor.portfolio.sample import CODING, as_dates, history_notes, outcome_and_reason
+from obligor.study.behaviour import BUILD_DEFAULTS, DPD, Behaviour, PanelFeature
+from obligor.study.settings import Labelling, Study
+
+ACCOUNT, MONTH = "account", "month"
+
+L = TypeVar("L", bound=Labelling)
+
+
+def account_months(settings: L, behaviour: Behaviour, panel: Panel) -> tuple[L, Table]:
+    """The settings with their roles filled in, and a row for each account and month."""
+    definition = define_behaviour(panel, behaviour)
+    features = definition.features or ()
+    # Days past due is always there, as the ranking to beat.
+    wider = definition.model_copy(update={"features": tuple(dict.fromkeys((DPD, *features)))})
+    found = behaviour_table(panel, wider)
+    if found["bad"].null_count() == len(found):
+        outcome = definition.outcome
+        raise ObligorError(
+            f"{panel.name} has no open account from MOB {outcome.from_mob} with {outcome.horizon} "
+            "later months to learn from. Give a longer history, or lower behaviour.outcome.horizon."
+        )
+    dates, notes = as_dates(found["month"], panel)
+    weights = {role: role for role in ("weight", "count") if role in found}
+    rows = found.select(
+        pl.col("id").alias(ACCOUNT),
+        dates.alias(MONTH),
+        *(each.name for each in wider.features or ()),
+        *weights,
+        *outcome_and_reason(settings.target),
+    )
+    table = open_table(rows.rename({UNSETTLED: "reason"}), settings.read)
+    table = replace(
+        table.only(*(name for name in rows.columns if name != UNSETTLED)),
+        name=panel.name,
+        rows=table.rows.map(lambda batch: batch.rename({"reason": UNSETTLED})),
+        notes=(*notes, *history_notes(panel)),
+    )
+    changes: dict[str, Any] = {"behaviour": definition, "borrower": ACCOUNT, "date": MONTH}
+    types = {ACCOUNT: "text"} if rows.schema[ACCOUNT] == pl.String else {}
+    changes["read"] = settings.read.model_copy(update={"types": types})
+    changes["evidence"] = _unless_set(settings, "evidence")
+    if isinstance(settings, Study):
+        changes |= _for_a_build(settings, features)
+    return settings.model_copy(update=changes | weights | CODING), table
+
+
+def _unless_set(settings: Labelling, section: str) -> Any:
+    own = getattr(settings, section, None)
+    return own and {**BUILD_DEFAULTS[section], **own.model_dump(exclude_unset=True)}
+
+
+def _for_a_build(study: Study, features: tuple[PanelFeature, ...]) -> dict[str, Any]:
+    names = [*(each.name for each in features), *study.derived]
+    texts = {each.name: each.meaning for each in features} | study.reasons.texts
+    risks = tuple(dict.fromkeys((DPD.name, *study.compare.risk)))
+    return {
+        "features": names if study.features is None else study.features,
+        "binning": _unless_set(study, "binning"),
+        "policy": _unless_set(study, "policy"),
+        "compare": study.compare.model_copy(update={"risk": risks}),
+        "reasons": study.reasons.model_copy(update={"texts": texts}),
+    }
