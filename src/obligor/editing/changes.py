@@ -1,13 +1,16 @@
 """What differs between two studies, column by column, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import polars as pl
 
 from obligor.binning.numbers import MISSING
 from obligor.card.rules import bin_labels
 from obligor.data.text import cell_text
 from obligor.editing.column import Column
 from obligor.errors import counted, quoted
+from obligor.study.changes import Change
 from obligor.study.settings import Study
 
 LISTS = ("keep", "drop", "allow")
@@ -18,6 +21,11 @@ _CHOICES = {
     None: "Left to screening and selection.",
 }
 _MOST_NAMED = 12
+
+
+def change_table(changes: Sequence[Change]) -> pl.DataFrame:
+    """A row per change, for the model report."""
+    return pl.DataFrame([dict(each) | {"reason": each.reason or "None given."} for each in changes])
 
 
 def own_settings(study: Study, name: str) -> dict[str, Any]:

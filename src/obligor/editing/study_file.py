@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT, Array, InlineTable, Table
+from tomlkit.items import AoT, Array, InlineTable, Table, Whitespace
 
 from obligor.data.names import Names
 from obligor.editing.changes import LISTS, changed_columns, own_settings
@@ -112,7 +112,10 @@ def _write_bins(
         # No heading may come among keys that are written as `bins.income.cuts = ...`.
         dotted = any(key and key.key == "bins" and key.is_dotted() for key, _ in document.body)
         inline = dotted or isinstance(bins, InlineTable)
+        introduction = _taken_from_end(bins)
         bins[spelt] = tomlkit.inline_table() if inline else tomlkit.table()
+        if introduction:
+            bins[spelt].value.body.extend(introduction)
     for key in {**old, **new}:
         table = document["bins"][spelt]
         if key not in new:
@@ -121,13 +124,30 @@ def _write_bins(
             _set(table, key, _item(new[key]))
 
 
+def _taken_from_end(bins: Any) -> list[Any]:
+    """Cut off the last blank line and the comments under it, which introduce the next heading."""
+    last = bins[list(bins)[-1]] if isinstance(bins, Table) and bins else None
+    if not isinstance(last, Table) or last.is_super_table():
+        return []
+    body = last.value.body
+    blanks = [at for at in range(_end(body), len(body)) if isinstance(body[at][1], Whitespace)]
+    start = max(blanks, default=len(body))
+    taken, body[start:] = body[start:], []
+    return taken
+
+
+def _end(body: list[Any]) -> int:
+    """The place after a table's last key."""
+    return max((index + 1 for index, (key, _) in enumerate(body) if key), default=0)
+
+
 def _set(table: Any, key: str, item: Any) -> None:
     """A new key goes after the last one, not after the comments that introduce the next table."""
     if key in table or not isinstance(table, Table) or table.is_super_table():
         table[key] = item
         return
     body = table.value.body
-    end = max((index + 1 for index, (own, _) in enumerate(body) if own), default=0)
+    end = _end(body)
     trailing = body[end:]
     del body[end:]
     table[key] = item

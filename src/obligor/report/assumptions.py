@@ -105,6 +105,11 @@ def limits(build: Build) -> Iterator[str]:
         yield "Those are the loans that the card was fitted on, so every figure flatters it."
     elif build.stage != "test":
         yield "No later loans were tested, so nothing shows that the card holds over time."
+    if build.study.changes and build.rows("stages", stage="holdout"):
+        yield (
+            "The card was edited by hand with the holdout in view, so the holdout's figures are "
+            "not an independent check."
+        )
     if not build.study.outcome.horizon:
         yield "No outcome horizon is set, so the PD has no fixed period."
     yield (

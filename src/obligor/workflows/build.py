@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from obligor.data.table import Source
+from obligor.editing.changes import change_table
 from obligor.errors import ObligorError
 from obligor.fitting.fit import fit_card
 from obligor.policy.choice import without_policy
@@ -93,6 +94,8 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     tables |= card_tables(card) | policy.tables
     tables |= two_score_tables(scored, card.scale.pdo, study.evidence.bands)
     tables["exclusions"] = exclusion_table(staged.loans)
+    if study.changes:
+        tables["changes"] = change_table(study.changes)
     if study.date:
         population = unsampled(prepared.loans, study.calibration.sampling_ratio)
         tables["volume"] = volume_table(population, study.date)
