@@ -14,7 +14,16 @@ from obligor.data.delimited import stream_delimited
 from obligor.data.names import INTERNAL, RAGGED, ROW, column_names
 from obligor.data.parts import Part, SharedColumns, conformed, find_parts
 from obligor.data.unpack import is_zip, unpacking
-from obligor.engine import Batch, MemoryRows, Rows, batches_of, spark, spilled, stack, streamed
+from obligor.engine import (
+    Batch,
+    MemoryRows,
+    Rows,
+    batches_of,
+    spark_tables,
+    spilled,
+    stack,
+    streamed,
+)
 from obligor.engine.passes import start_pass
 from obligor.engine.sessions import session
 from obligor.errors import ObligorError
@@ -77,6 +86,7 @@ def open_files(
 
     if parts[0].is_alone:
         opened.rows = rows_of(parts[0], found[0]).map(_Numbering()).keep()
+        opened.rows.fold(len)  # numbers the rows now, once and in order
         opened.schema = _own(next(opened.rows.batches()).schema)
     else:
         sources = ((part, rows_of(part, inside)) for part, inside in zip(parts, found, strict=True))
@@ -92,7 +102,7 @@ def distributed(rows: Rows, reading: Reading) -> Rows:
     batches = (
         p for each in rows.batches() for p in batches_of(each, _batch_rows(reading, each.width))
     )
-    return spark.of_batches(session(reading.spark), batches)
+    return spark_tables.of_batches(session(reading.spark), batches)
 
 
 def open_spark(frame: Any, name: str, reading: Reading) -> Opened:
@@ -100,7 +110,7 @@ def open_spark(frame: Any, name: str, reading: Reading) -> Opened:
     limits.check_columns(name, len(frame.columns))
     names = column_names(frame.columns, name)
     opened = Opened()
-    opened.rows, opened.schema = spark.of_frame(
+    opened.rows, opened.schema = spark_tables.of_frame(
         frame, names, ROW, _batch_rows(reading, len(names), True)
     )
     return opened
@@ -165,7 +175,7 @@ def _open_parquet(
     slices = parquet.parquet_slices(files, name, size)
     opened = Opened(dict(slices[0].schema))
     if reading.spark:
-        opened.rows = spark.of_pieces(session(reading.spark), slices)
+        opened.rows = spark_tables.of_pieces(session(reading.spark), slices)
     elif streams:
         opened.rows = streamed(slices)
     else:

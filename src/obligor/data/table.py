@@ -19,7 +19,7 @@ from obligor.data.sas import is_sas, read_sas
 from obligor.data.unpack import is_zip, unpack
 from obligor.data.workbook import read_workbook
 from obligor.engine import Batch, MemoryRows, Rows
-from obligor.engine.spark import is_spark
+from obligor.engine.spark_tables import is_spark
 from obligor.errors import ObligorError, quoted
 from obligor.files import decode, read_bytes, require_file
 from obligor.study.settings import Reading

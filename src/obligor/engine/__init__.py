@@ -1,6 +1,7 @@
 """The batch interface: the only code that knows where rows live."""
 
 from obligor.engine.chunks import CACHED_ROWS, look_up, row_chunks
+from obligor.engine.joins import left_join
 from obligor.engine.lazy import LazyRows
 from obligor.engine.memory import MemoryRows
 from obligor.engine.passes import watching
@@ -18,6 +19,7 @@ __all__ = [
     "Rows",
     "batches_of",
     "collect",
+    "left_join",
     "look_up",
     "one_blas_thread",
     "parallel",

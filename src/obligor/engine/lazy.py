@@ -10,8 +10,8 @@ from obligor.engine.rows import Batch, S
 
 Transform: TypeAlias = Callable[[Batch], Batch]
 
-# A map that has run this often is kept at its next use, whether or not `keep` was called.
-_MOST_RUNS = 2
+# Once a map has run this often, its rows are kept whether or not `keep` was called.
+_MOST_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Steps:
 
 
 class Store(Protocol):
-    """Batches in files or on a cluster. Each method that takes steps is one pass over them."""
+    """Batches in files or on a cluster."""
 
     @property
     def size(self) -> int:
@@ -39,11 +39,14 @@ class Store(Protocol):
     def batches(self, steps: Steps) -> Iterator[Batch]: ...
 
     def keep(self, steps: Steps) -> "Store":
-        """A store of what the steps give."""
+        """A store of what the steps give, which is filled during the first pass over it."""
         ...
 
-    def shuffle(self, steps: Steps, route: Route) -> "Store":
-        """A store with a batch for each of the route's buckets, whose rows keep their order."""
+    def shuffle(self, steps: Steps, route: Route, *others: tuple[Any, Steps]) -> "Store":
+        """A store with a batch for each of the route's buckets, whose rows keep their order.
+
+        The rows of `others`, which are stores of the same kind, go into the same buckets.
+        """
         ...
 
     def without(self, columns: Collection[str]) -> "Store": ...
@@ -86,7 +89,7 @@ class LazyRows:
 
     def columns(self) -> list[str]:
         self.fold(len)
-        return self._columns
+        return list(self._columns)
 
     def map(self, transform: Transform) -> "LazyRows":
         return LazyRows((self, transform))
@@ -101,32 +104,47 @@ class LazyRows:
         store, steps = self._plan()
         return LazyRows(store.shuffle(steps, in_order(key, spread)))
 
+    def group_with(self, other: "LazyRows", key: str) -> "LazyRows":
+        """The rows of both, grouped. They must have the same columns and kind of store."""
+        (store, steps), theirs = self._plan(), other._plan()
+        return LazyRows(store.shuffle(steps, by_hash(key, store.size + theirs[0].size), theirs))
+
     def keep(self) -> "LazyRows":
-        if isinstance(self._source, tuple):
-            store, steps = self._steps(may_keep=False)
-            self._source = store.keep(steps)
+        if maps := self._maps():
+            self._source = self.store.keep(self._steps())
+            for each in maps:
+                each._runs = 0
         return self
 
     def without(self, columns: Collection[str]) -> "LazyRows":
         # A map that is still to run may need any column.
-        return self if isinstance(self._source, tuple) else LazyRows(self._source.without(columns))
+        return self if self._maps() else LazyRows(self.store.without(columns))
 
     def batches(self) -> Iterator[Batch]:
         store, steps = self._plan()
         return store.batches(steps)
 
-    def _plan(self, may_keep: bool = True) -> tuple[Store, Steps]:
-        if may_keep and self._runs >= _MOST_RUNS:
-            self.keep()
-        self._runs += 1
-        return self._steps(may_keep)
+    @property
+    def store(self) -> Store:
+        """Where the rows are before the maps run."""
+        return self._source[0].store if isinstance(self._source, tuple) else self._source
 
-    def _steps(self, may_keep: bool) -> tuple[Store, Steps]:
-        if not isinstance(self._source, tuple):
-            return self._source, Steps()
-        parent, transform = self._source
-        store, steps = parent._plan(may_keep)
-        return store, Steps((*steps.transforms, transform))
+    def _maps(self) -> list["LazyRows"]:
+        """The rows after each map that is still to run, ending with these."""
+        return [*self._source[0]._maps(), self] if isinstance(self._source, tuple) else []
+
+    def _steps(self) -> Steps:
+        sources = (each._source for each in self._maps())
+        return Steps(tuple(each[1] for each in sources if isinstance(each, tuple)))
+
+    def _plan(self) -> tuple[Store, Steps]:
+        """What a pass must read and run."""
+        repeated = [each for each in self._maps() if each._runs]
+        if any(each._runs >= _MOST_RUNS for each in repeated):
+            repeated[-1].keep()  # one copy then serves for all the maps before it
+        for each in self._maps():
+            each._runs += 1
+        return self.store, self._steps()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A batch function often closes over the table that it reads, and is sent without it.

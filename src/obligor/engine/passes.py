@@ -16,6 +16,11 @@ class Passes:
     share: float | None = None
     """How much of it is done, where that is known."""
     bytes_spilled: int = 0
+    """Written to this machine's temporary files."""
+    bytes_shuffled: int = 0
+    """Sent between Spark's executors."""
+    bytes_returned: int = 0
+    """Sent from Spark's executors to this machine."""
 
 
 _watched: ContextVar[Passes | None] = ContextVar("passes", default=None)
@@ -44,6 +49,8 @@ def advance(share: float) -> None:
         passes.show(passes)
 
 
-def count_spilled(size: int) -> None:
+def count_bytes(spilled: int = 0, shuffled: int = 0, returned: int = 0) -> None:
     if passes := _watched.get():
-        passes.bytes_spilled += size
+        passes.bytes_spilled += spilled
+        passes.bytes_shuffled += shuffled
+        passes.bytes_returned += returned

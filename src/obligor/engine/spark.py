@@ -7,131 +7,60 @@ as rows too, never as accumulators, so a task that is run again is counted once.
 
 import pickle
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import accumulate, groupby
+from functools import partial, reduce
+from itertools import groupby
 from operator import add, itemgetter
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any, TypeAlias
+from uuid import uuid4
 
-import polars as pl
-
-from obligor.engine.lazy import LazyRows, Steps
-from obligor.engine.passes import count_spilled, start_pass
+from obligor.engine.lazy import Steps
+from obligor.engine.passes import count_bytes, start_pass
 from obligor.engine.routes import Route
-from obligor.engine.rows import Batch, S, batches_of
+from obligor.engine.rows import Batch, S
 from obligor.engine.sessions import refusing_failure
-from obligor.engine.spill import from_bytes, portable, refusing_full_disk, to_bytes
-from obligor.engine.stream import Piece
+from obligor.engine.spill import from_bytes, portable, to_bytes
+from obligor.engine.stream import Piece, in_runs, into_buckets
 from obligor.errors import ObligorError
 
-_COLUMNS = "position long, origin long, payload binary, refused boolean"
+COLUMNS = "position long, origin long, payload binary, refused boolean"
+
+# A task adds up its batches' summaries, so fewer tasks send less.
+_BATCHES_PER_TASK, _LEAST_TASKS = 8, 4
+# In a shuffle each batch is cut into a part for each task, and tiny parts cost more than they hold.
+_MOST_SHUFFLE_TASKS = 512
+# With more batches than this, runs of tasks have their summaries added on the executors first.
+_MOST_BATCHES_ADDED_HERE, _TASKS_PER_RUN = 512, 32
 
 _Item: TypeAlias = tuple[int, int, bytes]
 """A batch's place in the order, the place that it came from, and its content."""
-_Task: TypeAlias = Callable[[Iterator[tuple[int, Batch]]], Iterator[_Item]]
+_Stored: TypeAlias = Iterator[tuple[int, int, Any]]
 
 
-def is_spark(table: object) -> bool:
-    """Whether this is a Spark DataFrame, classic or Connect, without importing Spark."""
-    return type(table).__module__.startswith("pyspark.sql") and hasattr(table, "mapInArrow")
+def tasks_for(batches: int) -> int:
+    return min(batches, max(_LEAST_TASKS, batches // _BATCHES_PER_TASK))
 
 
-def of_pieces(session: Any, pieces: Sequence[Piece], needs: object = None) -> LazyRows:
-    """Rows that the executors load for themselves, one piece in each task."""
-    places = session.range(0, len(pieces), 1, len(pieces)).toDF("position")
-    return LazyRows(Cluster(places, len(pieces), tuple(pieces), needs))
+class Lease:
+    """A table that stays on the executors' disks, from its first use until nothing refers to it."""
+
+    def __init__(self, frame: Any, source: object = None) -> None:
+        from pyspark import StorageLevel
+
+        self.frame = frame.persist(StorageLevel.DISK_ONLY)
+        self.source = source
+        """What the table is made from, which must stay until it has been made."""
+        # In a thread, since garbage may be collected in the middle of another call to Spark.
+        release = Thread(target=_release, args=(frame,), daemon=True)
+        weakref.finalize(self, release.start).atexit = False
 
 
-@dataclass(frozen=True)
-class _BatchFile:
-    path: Path
-
-    def load(self) -> Batch:
-        try:
-            return from_bytes(self.path.read_bytes())
-        except FileNotFoundError:
-            raise ObligorError(
-                f"Spark's executors cannot see {self.path.parent}. Name a folder that they share "
-                "with this machine in the environment variable TMPDIR, or pass a Spark DataFrame."
-            ) from None
-
-    def without(self, columns: Collection[str]) -> "_BatchFile":
-        return self
-
-
-def of_batches(session: Any, batches: Iterable[Batch]) -> LazyRows:
-    """Rows from this machine, handed over through a temporary folder."""
-    with refusing_full_disk():
-        folder = _Folder()
-        pieces = []
-        for index, batch in enumerate(batches):
-            pieces.append(_BatchFile(folder.path / str(index)))
-            count_spilled(pieces[-1].path.write_bytes(to_bytes(batch)))
-    return of_pieces(session, pieces, folder)
-
-
-class _Folder:
-    def __init__(self) -> None:
-        temporary = TemporaryDirectory(prefix="obligor-")
-        self.path = Path(temporary.name)
-        weakref.finalize(self, temporary.cleanup)
-
-
-def of_frame(
-    frame: Any, names: list[str], row: str, batch_rows: int
-) -> tuple[LazyRows, dict[str, pl.DataType]]:
-    """A DataFrame's rows, numbered in the column `row`, and their types.
-
-    It is read once, so every pass sees the same rows even if its query would give others.
-    """
-    from pyspark.sql import functions
-
-    plain = frame.toDF(*(f"column_{index}" for index in range(len(names))))
-    # A time is taken as the session's clock shows it, so that it keeps its date.
-    local = [
-        plain[n].cast("timestamp_ntz") if t == "timestamp" else plain[n] for n, t in plain.dtypes
-    ]
-    plain = plain.select(*local)
-    with refusing_failure():
-        empty = pl.DataFrame(plain.limit(0).toArrow().rename_columns(names))
-
-    def packed(parts: Iterator[Any]) -> Iterator[Any]:
-        for batch in _gathered(parts, [*names, row], batch_rows):
-            yield _as_arrow((batch[row][0], len(batch), to_bytes(batch)))
-
-    numbered = plain.select("*", functions.monotonically_increasing_id())
-    store = _persisted(numbered.mapInArrow(packed, _COLUMNS))
-    if not store.size:
-        none = empty.with_columns(pl.Series(row, [], pl.Int64))
-        return of_batches(frame.sparkSession, [none]), dict(empty.schema)
-    with refusing_failure():
-        starts, sizes = zip(
-            *sorted(store.frame.select("position", "origin").collect()), strict=True
-        )
-    first_rows = dict(zip(starts, accumulate(sizes, initial=1), strict=False))
-
-    def renumbered(batch: Batch) -> Batch:
-        return batch.with_columns(batch[row] - batch[row][0] + first_rows[batch[row][0]])
-
-    return LazyRows(store).map(renumbered), dict(empty.schema)
-
-
-def _gathered(parts: Iterator[Any], names: list[str], batch_rows: int) -> Iterator[Batch]:
-    """Spark's small Arrow batches as full ones, none of which spans two partitions."""
-    waiting: list[Batch] = []
-    for part in parts:
-        waiting.append(pl.DataFrame(part.rename_columns(names)))
-        if sum(map(len, waiting)) >= batch_rows:
-            *full, rest = batches_of(pl.concat(waiting), batch_rows)
-            yield from full
-            waiting = [rest]
-    if sum(map(len, waiting)):
-        yield pl.concat(waiting)
+def _release(frame: Any) -> None:
+    with suppress(Exception):  # the session may have stopped
+        frame.unpersist()
 
 
 @dataclass(frozen=True)
@@ -144,85 +73,161 @@ class Cluster:
     """What to load at each position, where the table does not hold the batches itself."""
     needs: object = None
     """Anything that must live for as long as Spark may compute the table again."""
-    lease: "_Lease | None" = None
+    lease: Lease | None = None
 
     def fold(self, summarise: Callable[[Batch], S]) -> S:
-        def summed(batches: Iterator[tuple[int, Batch]]) -> Iterator[_Item]:
-            from pyspark import cloudpickle
-
-            first, total = 0, None
-            for position, batch in batches:
-                summary = summarise(batch)
-                first, total = (position, summary) if total is None else (first, total + summary)
-            if total is not None:
-                yield first, first, cloudpickle.dumps(total)
-
         start_pass()
         with refusing_failure():
-            found = sorted(self._run(summed).collect(), key=itemgetter("position"))
+            sums = self._run(lambda batches: _added((at, summarise(b)) for at, b in batches))
+            if self.size > _MOST_BATCHES_ADDED_HERE:
+                sums = _added_in_runs(sums, tasks_for(self.size) // _TASKS_PER_RUN + 1)
+            found = sorted(sums.collect(), key=itemgetter("position"))
+        self._was_made()
         total: S = reduce(add, (pickle.loads(_payload(each)) for each in found))
         return total
 
     def batches(self, steps: Steps) -> Iterator[Batch]:
-        start_pass()
+        # Spark would otherwise make one partition at a time, as each is fetched.
+        made = self.keep(steps) if steps.transforms or not self.lease else self
+        made._make()
         with refusing_failure():
-            for each in self._mapped(steps).toLocalIterator():
+            for each in made.frame.toLocalIterator():
                 yield from_bytes(_payload(each))
 
     def keep(self, steps: Steps) -> "Cluster":
-        return _persisted(self._mapped(steps), self.needs)
+        mapped = self._run(lambda batches: ((at, at, to_bytes(steps(b))) for at, b in batches))
+        return self._stored(mapped, self.size, self)
 
-    def shuffle(self, steps: Steps, route: Route) -> "Cluster":
-        def dealt(batches: Iterator[tuple[int, Batch]]) -> Iterator[_Item]:
+    def shuffle(self, steps: Steps, route: Route, *others: tuple["Cluster", Steps]) -> "Cluster":
+        width = -(-route.buckets // min(tasks_for(route.buckets), _MOST_SHUFFLE_TASKS))
+        sources = [(self, steps), *others]
+        parts_per_batch = sum(store.size for store, _ in sources) // width
+
+        def dealt(own: Steps, batches: Iterator[tuple[int, Batch]]) -> Iterator[_Item]:
             for position, batch in batches:
-                for bucket, rows in route.split(portable(steps(batch))):
-                    yield bucket, position, to_bytes(rows)
+                for first, rows in route.split(portable(own(batch)), width):
+                    yield first, position, to_bytes(rows)
 
         def joined(parts: Iterator[tuple[int, Batch]]) -> Iterator[_Item]:
-            for bucket, own in groupby(parts, itemgetter(0)):
-                yield bucket, bucket, to_bytes(route.join(rows for _, rows in own))
+            for _, own in groupby(parts, itemgetter(0)):
+                batches = in_runs((rows for _, rows in own), parts_per_batch)
+                for bucket, batch in into_buckets(batches, route, width):
+                    yield bucket, bucket, to_bytes(batch)
 
-        parts = _persisted(self._run(dealt), self.needs)
-        moved = parts.frame.repartitionByRange(route.buckets, "position")
+        frames = (store._run(partial(dealt, own)) for store, own in sources)
+        needs = [store.needs for store, _ in sources]
+        parts = replace(self._stored(reduce(lambda a, b: a.union(b), frames), 0), needs=needs)
+        count_bytes(shuffled=parts._make())
+        for store, _ in sources:
+            store._was_made()
+        moved = parts.frame.repartitionByRange(-(-route.buckets // width), "position")
         ordered = Cluster(moved.sortWithinPartitions("position", "origin"), route.buckets)
-        return _persisted(ordered._run(joined), self.needs)
+        return parts._stored(ordered._run(joined), route.buckets, parts)
 
     def without(self, columns: Collection[str]) -> "Cluster":
         if self.pieces is None:
             return self
         return replace(self, pieces=tuple(piece.without(columns) for piece in self.pieces))
 
-    def _mapped(self, steps: Steps) -> Any:
-        return self._run(lambda batches: ((at, at, to_bytes(steps(each))) for at, each in batches))
+    def _stored(self, frame: Any, size: int, source: object = None) -> "Cluster":
+        with refusing_failure():
+            lease = Lease(frame, source)
+        return Cluster(lease.frame, size, needs=self.needs, lease=lease)
 
-    def _run(self, task: _Task) -> Any:
-        """The table of what `task` makes of each partition. A refusal ends a partition's rows."""
+    def _make(self) -> int:
+        """Compute the table now, raise its first refusal, and give its size in bytes."""
+        from pyspark.sql import functions as f
+
+        start_pass()
+        refusal = f.when(f.col("refused"), f.struct("position", "refused", "payload"))
+        with refusing_failure():
+            size, first = self.frame.agg(f.sum(f.length("payload")), f.min(refusal)).first()
+        if first:
+            _payload(first)
+        self._was_made()
+        return int(size)
+
+    def _was_made(self) -> None:
+        if self.lease and isinstance(source := self.lease.source, Cluster):
+            source._was_made()
+            self.lease.source = None
+
+    def _run(self, task: Callable[[Iterator[tuple[int, Batch]]], Iterator[_Item]]) -> Any:
+        """The table of what `task` makes of each partition's batches."""
         pieces = self.pieces
 
-        def run(parts: Iterator[Any]) -> Iterator[Any]:
-            reached = 0
+        def on_batches(rows: _Stored) -> Iterator[_Item]:
+            return task(
+                (at, pieces[at].load() if pieces else from_bytes(content))
+                for at, _, content in rows
+            )
 
-            def batches() -> Iterator[tuple[int, Batch]]:
-                nonlocal reached
-                for part in parts:
-                    for index, reached in enumerate(part["position"].to_pylist()):
-                        if pieces is None:
-                            yield reached, from_bytes(part["payload"][index].as_buffer())
-                        else:
-                            yield reached, pieces[reached].load()
-
-            try:
-                yield from map(_as_arrow, task(batches()))
-            except ObligorError as error:
-                # Raised here, it would be retried and then buried in a Java stack trace.
-                yield _as_arrow((reached, reached, str(error).encode()), refused=True)
-                for _ in parts:
-                    pass
-
-        return self.frame.mapInArrow(run, _COLUMNS)
+        return _each_partition(self.frame, on_batches)
 
 
-def _as_arrow(item: _Item, refused: bool = False) -> Any:
+def holding(session: Any, batch: Batch) -> Cluster:
+    """One small batch, sent with the query."""
+    return Cluster(session.createDataFrame([(0, 0, to_bytes(batch), False)], COLUMNS), 1)
+
+
+def _each_partition(frame: Any, task: Callable[[_Stored], Iterator[_Item]]) -> Any:
+    """A refusal, made here or by an earlier task, ends a partition's rows."""
+
+    def run(parts: Iterator[Any]) -> Iterator[Any]:
+        reached = 0
+
+        def rows() -> _Stored:
+            nonlocal reached
+            for part in parts:
+                for index, reached in enumerate(part["position"].to_pylist()):
+                    if part.num_columns == 1:
+                        yield reached, reached, None
+                        continue
+                    content = part["payload"][index].as_buffer()
+                    if part["refused"][index].as_py():
+                        raise ObligorError(bytes(content).decode())
+                    yield reached, part["origin"][index].as_py(), content
+
+        try:
+            yield from map(as_arrow, task(rows()))
+        except ObligorError as error:
+            # Raised here, it would be retried and then buried in a Java stack trace.
+            yield as_arrow((reached, reached, str(error).encode()), refused=True)
+            for _ in parts:
+                pass
+
+    return frame.mapInArrow(unshared(run), COLUMNS)
+
+
+def unshared(work: Callable[[Iterator[Any]], Iterator[Any]]) -> Callable[..., Iterator[Any]]:
+    """The function, made unlike any other: Spark reuses the stored rows of an equal query."""
+    return lambda parts, _=uuid4(): work(parts)  # noqa: B008
+
+
+def _added(summaries: Iterable[tuple[int, Any]]) -> Iterator[_Item]:
+    """The sum, if there is anything to add, at the position of the first."""
+    from pyspark import cloudpickle
+
+    first, total = None, None
+    for position, summary in summaries:
+        first, total = (position, summary) if first is None else (first, total + summary)
+    if first is not None:
+        yield first, first, cloudpickle.dumps(total)
+
+
+def _added_in_runs(sums: Any, runs: int) -> Any:
+    from pyspark.sql import functions as f
+
+    def added(rows: _Stored) -> Iterator[_Item]:
+        for _, own in groupby(rows, itemgetter(1)):
+            yield from _added((at, pickle.loads(content)) for at, _, content in own)
+
+    marked = sums.withColumn("origin", f.floor(f.spark_partition_id() / _TASKS_PER_RUN))
+    together = marked.repartition(runs, "origin").sortWithinPartitions("origin", "position")
+    return _each_partition(together, added)
+
+
+def as_arrow(item: _Item, refused: bool = False) -> Any:
     import pyarrow as pa
 
     position, origin, payload = item
@@ -231,36 +236,8 @@ def _as_arrow(item: _Item, refused: bool = False) -> Any:
 
 
 def _payload(row: Any) -> bytes:
+    content = bytes(row["payload"])
     if row["refused"]:
-        raise ObligorError(bytes(row["payload"]).decode())
-    return bytes(row["payload"])
-
-
-def _persisted(frame: Any, needs: object = None) -> Cluster:
-    """The table, computed and stored on the executors' disks until nothing refers to it."""
-    from pyspark import StorageLevel
-    from pyspark.sql import functions as f
-
-    start_pass()
-    with refusing_failure():
-        lease = _Lease(frame.persist(StorageLevel.DISK_ONLY))
-        refusal = f.when(f.col("refused"), f.struct("position", "refused", "payload"))
-        size, stored, first = frame.agg(
-            f.count("*"), f.sum(f.length("payload")), f.min(refusal)
-        ).first()
-    if first:
-        _payload(first)
-    count_spilled(stored or 0)
-    return Cluster(frame, size, needs=needs, lease=lease)
-
-
-class _Lease:
-    def __init__(self, frame: Any) -> None:
-        # In a thread, since garbage may be collected in the middle of another call to Spark.
-        release = Thread(target=_release, args=(frame,), daemon=True)
-        weakref.finalize(self, release.start).atexit = False
-
-
-def _release(frame: Any) -> None:
-    with suppress(Exception):  # the session may have stopped
-        frame.unpersist()
+        raise ObligorError(content.decode())
+    count_bytes(returned=len(content))
+    return content

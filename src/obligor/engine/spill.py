@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from obligor.engine.passes import count_spilled
+from obligor.engine.passes import count_bytes
 from obligor.engine.rows import Batch
 from obligor.errors import ObligorError
 
@@ -92,7 +92,7 @@ class SpillFile:
             start = self._file.seek(end + -end % mmap.ALLOCATIONGRANULARITY)
             _write(batch, self._file)
             size = self._file.seek(0, 2) - start
-        count_spilled(size)
+        count_bytes(spilled=size)
         return Extent(self, start, size)
 
     def mapped(self, start: int, size: int) -> mmap.mmap:

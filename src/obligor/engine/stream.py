@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from operator import add
 from typing import Protocol
 
@@ -59,24 +60,50 @@ class Stream:
 
     def keep(self, steps: Steps) -> "Stream":
         file = SpillFile()
+        return Stream(tuple(_Kept(piece, steps, file) for piece in self.pieces))
 
-        def kept(piece: Piece) -> Spilled:
-            batch = piece.load()
-            return file.add(steps(batch), (piece, batch) if isinstance(piece, Spilled) else None)
-
-        return Stream(tuple(map(kept, self._visit())))
-
-    def shuffle(self, steps: Steps, route: Route) -> "Stream":
-        width = 1
-        while width * _MOST_FILES < route.buckets:
-            width *= _MOST_FILES
-        return Stream(tuple(map(SpillFile().add, _buckets(self.batches(steps), route, width))))
+    def shuffle(self, steps: Steps, route: Route, *others: tuple["Stream", Steps]) -> "Stream":
+        batches = (each for store, own in ((self, steps), *others) for each in store.batches(own))
+        file = SpillFile()
+        return Stream(tuple(file.add(each) for _, each in into_buckets(batches, route)))
 
     def without(self, columns: Collection[str]) -> "Stream":
         return Stream(tuple(piece.without(columns) for piece in self.pieces))
 
 
-def _buckets(batches: Iterable[Batch], route: Route, width: int) -> Iterator[Batch]:
+class _Kept:
+    """A batch that is made and stored when it is first loaded."""
+
+    def __init__(self, piece: Piece, steps: Steps, file: SpillFile) -> None:
+        self._state: Spilled | tuple[Piece, Steps, SpillFile] = (piece, steps, file)
+
+    def stored(self) -> Spilled:
+        if isinstance(self._state, tuple):
+            piece, steps, file = self._state
+            piece = piece.stored() if isinstance(piece, _Kept) else piece
+            batch = piece.load()
+            like = (piece, batch) if isinstance(piece, Spilled) else None
+            self._state = file.add(steps(batch), like)
+        return self._state
+
+    def load(self) -> Batch:
+        return self.stored().load()
+
+    def without(self, columns: Collection[str]) -> Piece:
+        return self if isinstance(self._state, tuple) else self._state.without(columns)
+
+
+def into_buckets(
+    batches: Iterable[Batch], route: Route, among: int | None = None
+) -> Iterator[tuple[int, Batch]]:
+    """Each bucket and its batch, in order, for rows that lie `among` so many adjacent buckets."""
+    width = 1
+    while width * _MOST_FILES < (among or route.buckets):
+        width *= _MOST_FILES
+    return _dealt(batches, route, width)
+
+
+def _dealt(batches: Iterable[Batch], route: Route, width: int) -> Iterator[tuple[int, Batch]]:
     """Deal rows into a file per run of `width` buckets, and those files again if need be."""
     files: dict[int, SpillFile] = defaultdict(SpillFile)
     parts: dict[int, list[Extent]] = defaultdict(list)
@@ -87,9 +114,13 @@ def _buckets(batches: Iterable[Batch], route: Route, width: int) -> Iterator[Bat
     for first in sorted(parts):
         own = parts.pop(first)  # each file is freed as soon as it has been read
         if width == 1:
-            yield route.join(each.load() for each in own)
+            yield first, route.join(each.load() for each in own)
         else:
-            step = max(len(own) // width, 1)
-            chunks = (own[start : start + step] for start in range(0, len(own), step))
-            loaded = (stack(each.load() for each in chunk) for chunk in chunks)
-            yield from _buckets(loaded, route, width // _MOST_FILES)
+            loaded = in_runs((each.load() for each in own), len(own) // width)
+            yield from _dealt(loaded, route, width // _MOST_FILES)
+
+
+def in_runs(parts: Iterator[Batch], length: int) -> Iterator[Batch]:
+    """Small parts stacked so many at a time, so that dealing them again makes none smaller."""
+    while run := list(islice(parts, max(length, 1))):
+        yield stack(run)
