@@ -75,20 +75,21 @@ def test_every_kind_of_column_comes_back():
         assert_frame_equal(collect(on_disk(each, 1)), each)
 
 
-def test_a_map_waits_for_a_pass_and_runs_at_most_three_times():
+def test_a_map_waits_for_a_pass_and_runs_at_most_six_times():
     runs = []
     rows = on_disk(NUMBERS, None).map(lambda batch: runs.append(1) or batch)
     assert not runs
-    for _ in range(6):
+    for _ in range(9):
         assert rows.fold(lambda batch: batch["key"].max()) == 9999
-    assert len(runs) == 3
+    assert len(runs) == 6
 
 
 def test_keep_writes_only_the_columns_that_changed():
     rows = on_disk(NUMBERS, None).map(lambda batch: batch.with_columns(odd=pl.col("key") % 2 == 1))
     with watching() as passes:
         kept = rows.keep()
-    assert passes.bytes_spilled < 2000
+        kept.fold(len)
+    assert 0 < passes.bytes_spilled < 2000
     assert collect(kept).columns == ["key", "wide", "odd"]
     assert collect(kept.without(["wide"])).columns == ["key", "odd"]
 

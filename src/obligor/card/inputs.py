@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from obligor.arrays import Mask
+from obligor.arrays import Floats, Mask
 from obligor.card.coding import Values
 from obligor.card.parts import Input
 from obligor.data.column_type import ColumnType, as_floats, read_column
@@ -17,7 +17,7 @@ from obligor.data.names import Names
 from obligor.data.table import Table
 from obligor.data.text import categories
 from obligor.data.typed import ambiguity, survey_columns
-from obligor.engine import Batch, Rows
+from obligor.engine import Batch, ByKey, Rows
 from obligor.errors import ObligorError, listed, nearest, quoted
 from obligor.study.settings import Reading
 
@@ -85,26 +85,39 @@ def measured_inputs(
     That lets scoring refuse 85% where training had 85, and 85 where it had 85%.
     """
 
+    names = list(names)
+    numbers = [name for name in names if types[name].kind == "number"]
+
+    def sizes(batch: Batch) -> ByKey[str, _Sizes]:
+        return ByKey({n: _Sizes.of(as_floats(batch[n]), types[n].percent) for n in numbers})
+
+    found = rows.fold(sizes) if numbers else {}
+
     def measured(name: str) -> Input:
-        type_ = types[name]
-        found: dict[str, object] = {}
-        if type_.kind == "number":
-
-            def sizes(batch: Batch) -> tuple[tuple[float, int], ...]:
-                values = as_floats(batch[name])
-                surplus = 2 * np.count_nonzero(values > _LARGE_FRACTION) - np.count_nonzero(
-                    values > 0
-                )
-                largest = np.abs(values[np.isfinite(values)]).max(initial=0) if type_.percent else 0
-                return ((float(largest), int(surplus)),)
-
-            largest, surplus = zip(*rows.fold(sizes), strict=True)
-            found = {"takes_percent": type_.percent or sum(surplus) <= 0}
+        type_, own = types[name], dict[str, object]()
+        if name in found:
+            own["takes_percent"] = type_.percent or found[name].surplus <= 0
             if type_.percent:
-                found["largest_fraction"] = max(1, math.ceil(2 * max(largest)))
-        return Input.checked({**dict(type_), **found, "name": name})
+                own["largest_fraction"] = max(1, math.ceil(2 * found[name].largest))
+        return Input.checked({**dict(type_), **own, "name": name})
 
     return [measured(name) for name in names]
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    largest: float
+    surplus: int
+    """Of the positive values that are too large for a fraction, over the other positive ones."""
+
+    @classmethod
+    def of(cls, values: Floats, is_percent: bool) -> "_Sizes":
+        surplus = 2 * np.count_nonzero(values > _LARGE_FRACTION) - np.count_nonzero(values > 0)
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0) if is_percent else 0
+        return cls(float(largest), int(surplus))
+
+    def __add__(self, other: "_Sizes") -> "_Sizes":
+        return _Sizes(max(self.largest, other.largest), self.surplus + other.surplus)
 
 
 def input_values(column: pl.Series, type_: ColumnType) -> tuple[Values, Mask | None]:

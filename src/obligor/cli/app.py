@@ -1,5 +1,6 @@
 """The `obligor` command."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -52,6 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # A polite kill unwinds as Ctrl-C does, which removes any draft.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="obligor")
     except ObligorError as error:

@@ -29,16 +29,18 @@ def score(
     read: dict[str, Any],
 ) -> None:
     """Score every row of a file."""
-    done = obligor.score(
-        card,
-        data,
-        out,
-        reasons=reasons,
-        keep=keep or (),
-        on_invalid=on_invalid,
-        read=read,
-        force=force,
-    )
+    with terminal.progress() as step:
+        step("Scoring")
+        done = obligor.score(
+            card,
+            data,
+            out,
+            reasons=reasons,
+            keep=keep or (),
+            on_invalid=on_invalid,
+            read=read,
+            force=force,
+        )
     terminal.show_notes(done.notes)
     for flag, rows in list(done.flags.items())[:_MOST_FLAGS]:
         terminal.say(f"Flag    {flag} ({counted(rows, 'row')})", "yellow")

@@ -1,7 +1,8 @@
 """Progress and results in the terminal. Users' text is never read as markup."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
     from obligor.report.findings import Finding
 
+_SECONDS_BETWEEN_LOG_LINES = 10
 _STYLES = {"problem": "bold red", "attention": "yellow", "good": "green", "note": "dim"}
 _MARKS = {"problem": "Problem", "attention": "Check", "good": "Good", "note": "Note"}
 
@@ -33,12 +35,29 @@ def _printable(text: str) -> str:
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Show each step: on one changing line in a terminal, and line by line in a log."""
+    from obligor.engine.passes import Passes, watching
+
     errors = console(stderr=True)
-    if not errors.is_terminal:
-        yield lambda step: errors.print(f"{step}...")
-        return
-    with errors.status("Starting") as status:
-        yield status.update
+    step, shown = "Starting", time.monotonic()
+    status = errors.status(step) if errors.is_terminal else None
+
+    def show_step(text: str) -> None:
+        nonlocal step, shown
+        step, shown = text, time.monotonic()
+        status.update(text) if status else errors.print(f"{text}...")
+
+    def show_pass(passes: Passes) -> None:
+        nonlocal shown
+        share = "" if passes.share is None else f", {passes.share:.0%}"
+        text = f"{step}: pass {passes.number} over the rows{share}"
+        if status:
+            status.update(text)
+        elif time.monotonic() - shown >= _SECONDS_BETWEEN_LOG_LINES:
+            shown = time.monotonic()
+            errors.print(text)
+
+    with status or nullcontext(), watching(show_pass):
+        yield show_step
 
 
 def show_table(

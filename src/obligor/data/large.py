@@ -19,6 +19,7 @@ from obligor.engine import (
     MemoryRows,
     Rows,
     batches_of,
+    collect,
     spark_tables,
     spilled,
     stack,
@@ -32,6 +33,7 @@ from obligor.study.settings import Reading
 
 STREAM_ABOVE_BYTES = 2**29
 """Of text, or of Parquet at eight bytes a cell. Work in memory takes about four times this."""
+MOST_HELD_BYTES = 2**30
 BATCH_CELLS = 2**24
 # Spark copies a batch several times between its own memory and Python's.
 SPARK_BATCH_CELLS = 2**22
@@ -114,6 +116,19 @@ def open_spark(frame: Any, name: str, reading: Reading) -> Opened:
         frame, names, ROW, _batch_rows(reading, len(names), True)
     )
     return opened
+
+
+def held(rows: Rows, option: str, cell_bytes: int = _CELL_BYTES) -> pl.DataFrame:
+    """Every row in memory, for an option that cannot stream. Too many are refused, not sampled."""
+    if not isinstance(rows, MemoryRows):
+        size = rows.fold(len)
+        if (needed := size * len(rows.columns()) * cell_bytes) > MOST_HELD_BYTES:
+            raise ObligorError(
+                f"{option} cannot stream: it holds all {size:,} training rows at once, which takes "
+                f"over {needed / 1e9:.1f} GB. Leave it out, give it a sample of your own, or if "
+                "this machine has the memory, set read.stream = false (--in-memory)."
+            )
+    return collect(rows)
 
 
 def _batch_rows(reading: Reading, columns: int, on_spark: bool = False) -> int:

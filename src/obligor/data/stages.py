@@ -79,7 +79,7 @@ def assign_stages(
         key = mix(key + seed if unit else key + same + seed)
         return batch.with_columns(pl.Series(_KEY, key), pl.Series(_CONTENT, same))
 
-    rows = loans.rows.map(mark)
+    rows = loans.rows.map(mark).keep()
     if unit is None:
         rows = rows.group(_KEY)
     if calibrate_share and "calibrate" not in timeline.windows:
@@ -114,7 +114,7 @@ def refuse_blanks(rows: Rows, column: str | None, role: str) -> None:
     def first_blank(batch: Batch) -> tuple[int, ...]:
         return tuple(batch[ROW].filter(batch[column].is_null()).head(1)) if column else ()
 
-    if blanks := rows.fold(first_blank):
+    if column and (blanks := rows.fold(first_blank)):
         raise ObligorError(
             f"Column {quoted(column)} ({role}) is blank in row {min(blanks)}. Fill it in for "
             f"every loan, or leave {role} unset."

@@ -5,7 +5,7 @@ from obligor.engine.joins import left_join
 from obligor.engine.lazy import LazyRows
 from obligor.engine.memory import MemoryRows
 from obligor.engine.passes import watching
-from obligor.engine.rows import Batch, ByKey, Rows, batches_of, collect, stack
+from obligor.engine.rows import Batch, ByKey, Rows, batches_of, collect, no_rows, numbered, stack
 from obligor.engine.stream import Piece, spilled, streamed
 from obligor.engine.threads import one_blas_thread, parallel
 
@@ -21,6 +21,8 @@ __all__ = [
     "collect",
     "left_join",
     "look_up",
+    "no_rows",
+    "numbered",
     "one_blas_thread",
     "parallel",
     "row_chunks",

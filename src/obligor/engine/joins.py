@@ -3,7 +3,7 @@
 import polars as pl
 
 from obligor.engine.lazy import LazyRows
-from obligor.engine.rows import Batch, Rows, collect, stack
+from obligor.engine.rows import Batch, Rows, collect, no_rows
 
 _IS_OTHER = "__obligor_is_other"
 
@@ -22,7 +22,7 @@ def left_join(rows: Rows, other: Rows, key: str) -> Rows:
         table = collect(other)
         return rows.map(lambda batch: joined(batch, table))
 
-    own, theirs = (stack(each.fold(lambda batch: [batch.clear()])) for each in (rows, other))
+    own, theirs = no_rows(rows), no_rows(other)
     columns = list(dict.fromkeys([*own.columns, *theirs.columns]))
 
     def widened(source: LazyRows, lacking: Batch, is_other: bool) -> LazyRows:

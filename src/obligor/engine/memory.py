@@ -32,6 +32,8 @@ class MemoryRows:
     def group(self, key: str, *, ordered: bool = False) -> "MemoryRows":
         if len(self.held) == 1 and not ordered:
             return self
+        if len(self.held) == 1 and self.held[0][key].is_sorted():
+            return self
         table = collect(self).sort(pl.selectors.by_name(key), maintain_order=True)
         if len(self.held) == 1 or table.is_empty():
             return MemoryRows((table,))

@@ -1,6 +1,8 @@
 """What every back end offers, and what a summary must do."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import polars as pl
@@ -65,9 +67,37 @@ def batches_of(table: pl.DataFrame, batch_rows: int | None) -> tuple[Batch, ...]
     return tuple(table.iter_slices(batch_rows or max(table.height, 1))) or (table,)
 
 
+def numbered(rows: Rows, column: str, key: str) -> Rows:
+    """Rows that are grouped by `key`, numbered from 1 in a new first column."""
+    sizes = rows.fold(lambda batch: [(first, len(batch)) for first in batch[key].head(1)])
+    starts = accumulate((size for _, size in sizes), initial=1)
+    start_of = {first: start for (first, _), start in zip(sizes, starts, strict=False)}
+
+    def number(batch: Batch) -> Batch:
+        start = start_of[batch[key][0]] if len(batch) else 0
+        return pl.DataFrame(
+            [pl.int_range(start, start + len(batch), eager=True).alias(column), *batch]
+        )
+
+    return rows.map(number)
+
+
 def collect(rows: Rows) -> pl.DataFrame:
     """All the rows as one table."""
     return stack(rows.batches())
+
+
+def no_rows(rows: Rows) -> Batch:
+    """An empty batch with the columns and types of these rows."""
+    return rows.fold(lambda batch: _First(batch.clear())).batch
+
+
+@dataclass(frozen=True)
+class _First:
+    batch: Batch
+
+    def __add__(self, other: "_First") -> "_First":
+        return self
 
 
 def stack(parts: Iterable[Batch]) -> Batch:

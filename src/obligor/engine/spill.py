@@ -21,6 +21,8 @@ from obligor.errors import ObligorError
 
 # A longer dictionary takes more time to load than it saves.
 _MOST_CATEGORIES = 10_000
+# Each map holds a file open, and one batch may be put together from thousands of small parts.
+_WORTH_MAPPING_BYTES = 2**21
 
 
 def portable(batch: Batch) -> Batch:
@@ -112,7 +114,8 @@ class Extent:
     size: int
 
     def load(self) -> Batch:
-        return from_bytes(self.file.mapped(self.start, self.size))
+        mapped = self.file.mapped(self.start, self.size)
+        return from_bytes(mapped if self.size > _WORTH_MAPPING_BYTES else mapped.read())
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import polars as pl
 from obligor.arrays import Floats
 from obligor.data.column_type import as_floats
 from obligor.data.fingerprint import fingerprints
+from obligor.data.large import held
 from obligor.data.loans import Outcomes
 from obligor.data.text import categories, category_key
-from obligor.engine import Batch, collect
+from obligor.engine import Batch
 from obligor.fitting.candidates import Candidates
 from obligor.fitting.extras import from_extra
 from obligor.fitting.prepare import Prepared
@@ -30,7 +31,7 @@ def fit_challenger(
     """The PD of a challenger that sees every candidate, on the training rows only."""
     from_extra("sklearn", "challengers", "compare.challengers")
     names = sorted(name for name in found.ranked() if found.tallies[name].all_counts[:-1].any())
-    train = collect(found.rows)
+    train = held(found.rows, f'compare.challengers = "{kind}"')
     # An order that the content fixes, since boosting draws the rows that it stops on.
     each = Outcomes.of(train)
     mass = np.ones(len(train)) if each.mass is None else each.mass

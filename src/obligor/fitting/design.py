@@ -63,7 +63,7 @@ class Design:
             return pl.DataFrame([*codes, *outcome])
 
         woe = {each.name: each.woe[cells.coders[each.name].bins] for each in bins}
-        return cls(rows.map(code_batch), woe, totals)
+        return cls(rows.map(code_batch).keep(), woe, totals)
 
     @property
     def log_odds(self) -> float:

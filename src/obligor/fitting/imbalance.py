@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from obligor.arrays import Floats
+from obligor.data.large import held
 from obligor.data.loans import Outcomes, Totals
 from obligor.data.names import BAD, WEIGHT
-from obligor.engine import Batch, collect
+from obligor.engine import Batch
 from obligor.errors import ObligorError, counted
 from obligor.fitting.design import Derivatives, Design, derivatives_of
 from obligor.fitting.extras import from_extra
@@ -21,6 +22,7 @@ from obligor.study.stages import Imbalance, Treatment
 
 # The weight rides along as a feature too small to choose a neighbour, and so is interpolated too.
 _RIDING = 2.0**-40
+_SMOTE_CELL_BYTES = 32
 _MOST_SMOTE_LOANS = 20_000_000
 
 
@@ -99,7 +101,7 @@ def _oversampled(
             f"SMOTE holds every loan in memory, and takes at most {_MOST_SMOTE_LOANS:,}. "
             'Use "weights".'
         )
-    table = collect(design.rows)
+    table = held(design.rows, 'imbalance "smote"', cell_bytes=_SMOTE_CELL_BYTES)
     each = Outcomes.of(table)
     weight = np.ones(len(table)) if each.weight is None else each.weight
     woe = [design.woe[name][table[name].to_numpy()] for name in names]

@@ -34,6 +34,9 @@ class Memo:
         self._results: OrderedDict[Hashable, Any] = OrderedDict()
         self._lock = Lock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, (0,)  # a batch function that is sent to a cluster takes no results along
+
     def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result under `key`, computed if it is not known."""
         return self.recall_each({key: key}, lambda _: {key: compute()})[key]

@@ -48,8 +48,8 @@ class RiskCounts:
         return cls(levels, goods, bads, goods, bads)
 
     @classmethod
-    def _merged(cls, risk: Floats, columns: list[Floats]) -> "RiskCounts":
-        order = np.argsort(risk)
+    def _merged(cls, risk: Floats, columns: list[Floats], in_runs: bool = False) -> "RiskCounts":
+        order = np.argsort(risk, stable=in_runs)  # the stable sort merges runs in one sweep
         ordered = np.asarray(risk, dtype=np.float64)[order]
         starts = _run_starts(ordered)
         if len(starts) == len(ordered):
@@ -62,7 +62,7 @@ class RiskCounts:
             for each in (self, other)
         )
         risk, *columns = map(np.concatenate, zip(mine, theirs, strict=True))
-        return self._merged(risk, columns)
+        return self._merged(risk, columns, in_runs=True)
 
     @cached_property
     def total_goods(self) -> float:

@@ -11,7 +11,7 @@ from obligor.data.dictionary import is_text
 from obligor.data.loans import label_loans, with_unobserved
 from obligor.data.table import Source, open_table
 from obligor.data.typed import type_table
-from obligor.engine import Rows
+from obligor.engine import Rows, no_rows
 from obligor.errors import ObligorError
 from obligor.policy.book import Applicants
 from obligor.study.settings import Kind, Labelling, given
@@ -56,9 +56,7 @@ def open_applicants(
         table.only(*roles.values(), *map(table.names.get, also)), labelling.read, kinds=kinds
     )
     schema = {
-        name: dtype
-        for name, dtype in next(typed.rows.batches()).schema.items()
-        if name in table.schema
+        name: dtype for name, dtype in no_rows(typed.rows).schema.items() if name in table.schema
     }
     table = replace(table, rows=typed.rows, schema=schema)
     loans = label_loans(typed, labelling)

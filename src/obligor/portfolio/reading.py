@@ -10,7 +10,7 @@ import polars as pl
 from obligor.data.names import LINE, ROW
 from obligor.data.table import Source, Table, open_table
 from obligor.data.typed import TypedTable
-from obligor.engine import Batch, Rows, collect
+from obligor.engine import Batch, Rows, left_join
 from obligor.errors import ObligorError, listed, quoted
 from obligor.portfolio import cells
 from obligor.portfolio.assemble import assemble
@@ -60,6 +60,7 @@ def open_panel(
     months, typed, dated = _read_months(table, in_panel, settings, reading)
     calendar = _calendar(months, dated, table.name)
     rows = months.group("id").map(lambda batch: assemble(batch, settings, calendar, table.name))
+    rows = rows.keep()
     counts: Counter[str] = Counter()
     notes = typed.notes
     if loan_table is not None:
@@ -71,16 +72,17 @@ def open_panel(
     counts["no_weight"] -= rows.fold(len)
     if not rows.fold(len):
         raise ObligorError(f"{table.name}: every loan has zero weight or count.")
-    rows = rows.map(lambda batch: settle_loans(batch, settings, calendar, table.name))
+    rows = rows.map(lambda batch: settle_loans(batch, settings, calendar, table.name)).keep()
     counts += rows.fold(lambda batch: count_faults(batch, settings))
     rows, segments = _segment(rows, settings)
+    rows = rows.keep()
     terms = rows.fold(lambda b: b["term"].drop_nulls().unique().to_list() if "term" in b else [])
     panel = Panel(
         table.name,
         settings,
         rows,
         calendar,
-        frozenset(next(rows.batches()).columns),
+        frozenset(rows.columns()),
         segments,
         fault_table(counts, settings),
         rows.fold(len),
@@ -163,28 +165,30 @@ def _join(
         key = cells.read_ids(Cells(table.name, batch, id_, raw=True)).cast(pl.String)
         return pl.DataFrame({"key": key, **roles_of(batch)}).with_columns(unmatched=False)
 
-    loans = collect(typed.rows.map(read)).unique()
+    loans = typed.rows.map(read).group("key").map(lambda batch: batch.unique()).keep()
 
-    def join(batch: Batch) -> Batch:
-        keyed = batch.with_columns(key=pl.col("id").cast(pl.String))
-        joined = keyed.join(loans, on="key", how="left", maintain_order="left")
-        if len(joined) > len(batch):
-            repeated = joined["key"].filter(joined["key"].is_duplicated()).unique().sort()
+    def checked(joined: Batch) -> Batch:
+        if (twice := joined["key"].is_duplicated()).any():
+            repeated = joined["key"].filter(twice).unique().sort()
             raise ObligorError(
                 f"{table.name} has rows that differ for the same loan: {listed(repeated, 3)}. "
                 "Keep one row per loan."
             )
         return joined.drop("key").with_columns(pl.col("unmatched").fill_null(True))
 
-    rows = rows.map(join)
+    def lowest(found: Rows, column: str) -> str:
+        return listed(sorted(found.fold(lambda batch: batch[column].bottom_k(2).to_list()))[:2])
+
+    keyed = rows.map(lambda batch: batch.with_columns(key=pl.col("id").cast(pl.String)))
+    rows = left_join(keyed, loans, "key").map(checked).keep()
     matched = rows.fold(lambda batch: len(batch) - int(batch["unmatched"].sum()))
     if not matched:
         raise ObligorError(
-            f"No id of the panel is in {table.name}: the panel has "
-            f"{listed(next(rows.batches())['id'].head(2))}, and the loan table has "
-            f"{listed(loans['key'].sort().head(2))}. Ids match as text, so 007 is not 7."
+            f"No id of the panel is in {table.name}: the panel has {lowest(rows, 'id')}, and the "
+            f"loan table has {lowest(loans, 'key')}. Ids match as text, so 007 is not 7."
         )
-    return rows, Counter(no_history=loans["key"].n_unique() - matched), typed.notes
+    listed_loans = loans.fold(lambda batch: batch["key"].n_unique())
+    return rows, Counter(no_history=listed_loans - matched), typed.notes
 
 
 def _complete(loans: Batch, settings: PanelSettings, name: str) -> Batch:

@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from obligor.study.values import OneOrMore, Settings
 
+EXACT_UP_TO = 3_000_000
+
 
 def _path_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -37,6 +39,8 @@ class Measuring(Settings):
     """A PSI or CSI from this up is worth a look, if it is also above noise."""
     psi_act: float = Field(0.25, gt=0)
     """A PSI or CSI from this up calls for action, if it is also above noise."""
+    exact_up_to: int = Field(EXACT_UP_TO, ge=0)
+    """With more rows than this, a model with over 131,072 values is rounded to be measured."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Another seed draws other resamples."""
 

@@ -60,7 +60,7 @@ def clustered_counts(scored: Scored, model: Model, key: str) -> dict[str, RiskCo
             return pl.DataFrame(columns)
 
         parts = (own.risk, own.goods, own.bads, own.good_squares, own.bad_squares)
-        return ClusteredCounts(*parts, together.map(members))
+        return ClusteredCounts(*parts, together.map(members).keep())
 
     together = scored.rows.group(borrower)
     return {group: clustered(group, own) for group, own in counts.items()}

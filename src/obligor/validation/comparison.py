@@ -96,9 +96,10 @@ def _workload(
         captured = shared = sweep.caught_among(reviewed)
         if decided and scored.has_ids:
             if level not in lists:
-                lists[level] = _by_id(scored, model, counts.risk[level]) * (
-                    totals.loans / totals.weight
-                )
+                scale = totals.loans / totals.weight
+                ends = [reviewed_at(each, counts.total) for each in settings.capacities]
+                wanted = (np.array(ends) - reviewed + places) / scale
+                lists[level] = _by_id(scored, model, counts.risk[level], wanted) * scale
             above = float(sweep.caught[step] - counts.bads[level])
             captured = above + float(np.interp(places, *lists[level]))
         yield {
@@ -118,8 +119,11 @@ def _workload(
         }
 
 
-def _by_id(scored: Scored, model: Model, risk: float) -> np.ndarray:
-    """Running loans and bads among the loans of one risk, from the lowest id up."""
+def _by_id(scored: Scored, model: Model, risk: float, places: np.ndarray) -> np.ndarray:
+    """Running loans and bads among the loans of one risk, from the lowest id up.
+
+    It goes id by id through the batches in which `places` fall, and takes any other in one step.
+    """
 
     def tied(batch: Batch) -> Batch:
         own = batch.filter(model.risk(batch) == risk)
@@ -128,11 +132,17 @@ def _by_id(scored: Scored, model: Model, risk: float) -> np.ndarray:
         ids = own[ID] if own[ID].dtype.is_numeric() else own[ID].cast(pl.String)
         return pl.DataFrame({ID: ids, "loans": mass, "bads": mass * each.bad})
 
-    def per_id(batch: Batch) -> tuple[np.ndarray, ...]:
-        return (batch.group_by(ID, maintain_order=True).sum().drop(ID).to_numpy(),)
+    ordered = scored.rows.map(tied).group(ID, ordered=True)
+    sizes = ordered.fold(lambda batch: [(first, batch["loans"].sum()) for first in batch[ID][:1]])
+    at = np.cumsum([size for _, size in sizes]).searchsorted(places)
+    detailed = {sizes[index][0] for index in at.tolist() if index < len(sizes)}
 
-    ordered = scored.rows.map(tied).group(ID, ordered=True).fold(per_id)
-    return np.vstack([np.zeros(2), *ordered]).cumsum(axis=0).T
+    def steps(batch: Batch) -> tuple[np.ndarray, ...]:
+        if len(batch) and batch[ID][0] in detailed:
+            return (batch.group_by(ID, maintain_order=True).sum().drop(ID).to_numpy(),)
+        return (batch.drop(ID).sum().to_numpy(),)
+
+    return np.vstack([np.zeros(2), *ordered.fold(steps)]).cumsum(axis=0).T
 
 
 def _differences(

@@ -1,5 +1,7 @@
 """Every table of evidence on some scored loans."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from obligor.data.loans import Totals
@@ -28,7 +30,10 @@ def evidence_tables(scored: Scored, settings: Measuring) -> dict[str, pl.DataFra
     """
     # The products here are small, and threads would spend longer waiting for each other.
     with one_blas_thread():
-        return _tables(scored, settings)
+        scored = replace(scored, may_repeat=scored.repeated is not None)
+        scored, digits = scored.rounded(settings.exact_up_to)
+        rounding = pl.DataFrame({"model": list(digits), "digits": list(digits.values())})
+        return _tables(scored, settings) | ({"rounding": rounding} if digits else {})
 
 
 def _tables(scored: Scored, settings: Measuring) -> dict[str, pl.DataFrame]:

@@ -17,6 +17,7 @@ from obligor.data.stages import STAGES, count_distinct
 from obligor.engine import Batch, ByKey, Rows
 from obligor.engine.rows import S
 from obligor.metrics.counts import RiskCounts
+from obligor.metrics.rounding import Rounding
 
 ID, DATE, BORROWER, SEGMENT = "id", "date", "borrower", "segment"
 PERIOD = INTERNAL + "period"
@@ -42,9 +43,12 @@ class Model:
     score_column: str | None = None
     """A card's whole score, on which its stability is measured."""
 
+    def values(self, batch: Batch) -> Floats:
+        return as_floats(batch[self.column])
+
     def risk(self, batch: Batch) -> Floats:
         """Higher is worse."""
-        return np.asarray(self.oriented(as_floats(batch[self.column])))
+        return np.asarray(self.oriented(self.values(batch)))
 
     def oriented(self, values: Any) -> Any:
         """The model's own values as risks, or risks as its own values."""
@@ -65,16 +69,38 @@ class Scored:
     """Whether `id` is more than the row's number."""
     cards: dict[str, Card] = field(default_factory=dict)
     """The models whose bins are in the rows, under `bin_column`."""
+    may_repeat: bool = True
+    """False once no borrower is known to recur, which spares every subset the search."""
+
+    def rounded(self, exact_up_to: int) -> tuple["Scored", dict[str, int]]:
+        """The loans with risks that are few enough to count, and each rounded model's digits."""
+        if self.rows.fold(len) <= exact_up_to:
+            return self, {}
+        varied = (each for each in self.models if each.name != CONSTANT)
+        found = {m: Rounding.of(self.rows, m.values, m.kind == "pd") for m in varied}
+        if not (found := {model: each for model, each in found.items() if each.dropped_bits}):
+            return self, {}
+
+        def round_(batch: Batch) -> Batch:
+            return batch.with_columns(
+                pl.Series(model.column, rounding(model.values(batch)), nan_to_null=True)
+                for model, rounding in found.items()
+            )
+
+        digits = {model.name: each.digits for model, each in found.items()}
+        return replace(self, rows=self.rows.map(round_).keep()), digits
 
     def where(self, kept: Callable[[Batch], pl.Series]) -> "Scored":
         return replace(self, rows=self.rows.map(lambda batch: batch.filter(kept(batch))))
 
     def has(self, column: str) -> bool:
-        return bool(self.rows.fold(lambda batch: int(column in batch)))
+        return column in self.rows.columns()
 
     @cached_property
     def repeated(self) -> str | None:
         """The borrower column, or failing that the id, if any of its values recurs."""
+        if not self.may_repeat:
+            return None
         column = BORROWER if self.has(BORROWER) else ID if self.has_ids else None
         if column is None or count_distinct(self.rows, column) == self.rows.fold(len):
             return None

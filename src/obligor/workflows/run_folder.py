@@ -16,10 +16,12 @@ from uuid import uuid4
 
 import polars as pl
 
-from obligor.engine import Rows, collect
+from obligor.data.parts import find_parts, has_parts
+from obligor.engine import MemoryRows, Rows
 from obligor.errors import ObligorError, listed
 from obligor.study.file import relative_path
 from obligor.version import __version__
+from obligor.workflows.row_files import write_parquet
 from obligor.workflows.spreadsheet import write_csv
 
 FORMAT = "obligor-run"
@@ -30,7 +32,10 @@ _LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def digest(path: Path) -> str:
-    """A file's SHA-256."""
+    """A file's SHA-256. For a table in parts, that of a line per part with its digest and name."""
+    if has_parts(path):
+        lines = (f"{digest(each.path)}  {each.name}\n" for each in find_parts(path))
+        return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -70,7 +75,8 @@ class RunFolder:
         (self.path / name).write_text(text, encoding="utf-8", newline="\n")
 
     def write_rows(self, name: str, rows: Rows) -> None:
-        collect(rows).write_parquet(self.path / name)
+        with (self.path / name).open("wb") as file:
+            write_parquet(rows.batches(), file, whole=isinstance(rows, MemoryRows))
 
     def write_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
         (self.path / "tables").mkdir(exist_ok=True)

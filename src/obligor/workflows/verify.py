@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from obligor.card.file import load
-from obligor.engine import MemoryRows
+from obligor.data.parts import has_parts
+from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
 from obligor.files import require_file
 from obligor.study.evidence import Measuring
@@ -26,6 +27,7 @@ from obligor.version import __version__
 from obligor.workflows.build import resolve_study, run_study
 from obligor.workflows.evidence_files import PREDICTIONS, STUDY
 from obligor.workflows.progress import Progress, silent
+from obligor.workflows.row_files import read_rows, rows_at
 from obligor.workflows.run_folder import FORMAT_VERSION, MANIFEST, digest, files_in, read_manifest
 from obligor.workflows.spreadsheet import write_csv
 from obligor.workflows.validate import run_audit
@@ -89,8 +91,9 @@ def verify(
     if data is not None:
         if "data" not in inputs and not refit:
             raise ObligorError(f"{folder} records no data file to compare {data} with.")
-        require_file(Path(data).expanduser())
         inputs["data"] = Path(data).expanduser()
+        if not has_parts(inputs["data"]):
+            require_file(inputs["data"])
     if refit:
         _require_refittable(manifest, inputs)
     progress("Checking digests")
@@ -128,9 +131,13 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
 def _require_refittable(manifest: dict[str, Any], inputs: dict[str, Path]) -> None:
     if manifest["command"] not in _WITH_EVIDENCE:
         raise ObligorError(f"--refit repeats a build or a validation, not {manifest['command']}.")
-    if "data" not in inputs or not inputs["data"].is_file():
+    if "data" not in inputs or not _is_there(inputs["data"]):
         lost = f"is not at {inputs['data'].resolve()}" if "data" in inputs else "was not a file"
         raise ObligorError(f"--refit needs the source data, which {lost}. Give it with --data.")
+
+
+def _is_there(path: Path) -> bool:
+    return path.is_file() or has_parts(path)
 
 
 def _output_digests(folder: Path, recorded: Mapping[str, str]) -> Iterator[Check]:
@@ -151,7 +158,7 @@ def _input_digests(inputs: dict[str, Path], manifest: dict[str, Any]) -> Iterato
         yield Check("The data", "digest", "skipped", "was a table in memory, so it has no digest")
     for role, recorded in manifest["inputs"].items():
         path = inputs[role]
-        if path.is_file():
+        if _is_there(path):
             yield _digest_check(path.name, path, recorded.get("sha256"))
         else:
             advice = "; say where it is with --data" * (role == "data")
@@ -163,6 +170,8 @@ def _digest_check(name: str, path: Path, recorded: str | None) -> Check:
         same = digest(path) == recorded
     except OSError as error:
         return Check(name, "digest", "failed", f"cannot be read: {error.strerror}")
+    except ObligorError as error:
+        return Check(name, "digest", "failed", f"cannot be read: {str(error).rstrip('.')}")
     return _check(name, "digest", None if same else "has changed since the run")
 
 
@@ -183,9 +192,9 @@ def _guarded(checks: Iterator[Check], file: str, kind: Any) -> list[Check]:
 
 def _recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
     study = tomllib.loads((folder / STUDY).read_text(encoding="utf-8"))
-    predictions = pl.read_parquet(folder / PREDICTIONS, glob=False)
+    predictions = read_rows(folder / PREDICTIONS).map(unpublished).keep()
     models = tuple(Model(**each) for each in manifest["models"])
-    scored = Scored(MemoryRows.of(unpublished(predictions)), models, manifest["has_ids"])
+    scored = Scored(predictions, models, manifest["has_ids"])
     tables = evidence_tables(scored, Measuring.checked(study["evidence"], STUDY))
     for name, table in tables.items():
         fault = _table_fault(folder, name, table, name in _SCORE_ROWS_ONLY)
@@ -194,20 +203,24 @@ def _recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
         yield from _guarded(_card_checks(folder, predictions), "card.json", "recomputed")
 
 
-def _card_checks(folder: Path, predictions: pl.DataFrame) -> Iterator[Check]:
+def _card_checks(folder: Path, predictions: Rows) -> Iterator[Check]:
     card = load(folder / "card.json")
     for name, table in card_tables(card).items():
         fault = _table_fault(folder, name, table)
         yield _check(f"tables/{name}.csv", "recomputed", fault and f"{fault} from card.json")
-    assert card.scale is not None
+    scale, knots = card.scale, card.compiled.knots
+    assert scale is not None
     # A clipped score no longer shows its PD.
-    low, high = card.scale.range or (-np.inf, np.inf)
+    low, high = scale.range or (-np.inf, np.inf)
     inside = pl.col("score_exact").is_between(low, high, closed="none")
-    exact, pd = predictions.filter(inside).select("score_exact", "pd").to_numpy().T
-    knots = card.compiled.knots
-    implied = card.scale.pd(exact) if knots is None else np.interp(exact, *knots)
+
+    def differs(batch: Batch) -> int:
+        exact, pd = batch.select("score_exact", "pd").filter(inside).to_numpy().T
+        implied = scale.pd(exact) if knots is None else np.interp(exact, *knots)
+        return int(not np.allclose(pd, implied, **_CLOSE))
+
     fault = "holds a PD that card.json does not give for its score"
-    yield _check(PREDICTIONS, "recomputed", None if np.allclose(pd, implied, **_CLOSE) else fault)
+    yield _check(PREDICTIONS, "recomputed", fault if predictions.fold(differs) else None)
 
 
 def _refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Check]:
@@ -224,11 +237,20 @@ def _refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Ch
         yield _check(
             "card.json", "refitted", None if same else "is not the card that a refit gives"
         )
-    fault = _difference(pl.read_parquet(folder / PREDICTIONS, glob=False), results.predictions)
+    fault = _rows_fault(folder / PREDICTIONS, results.prediction_rows)
     yield _check(PREDICTIONS, "refitted", fault and f"{fault} from a refit")
     for name, table in results.tables.items():
         fault = _table_fault(folder, name, table)
         yield _check(f"tables/{name}.csv", "refitted", fault and f"{fault} from a refit")
+
+
+def _rows_fault(path: Path, expected: Rows) -> str | None:
+    start = 0
+    for batch in expected.batches():
+        if fault := _difference(rows_at(path, start, len(batch)), batch, start):
+            return fault
+        start += len(batch)
+    return f"has rows after row {start}, and so differs" if len(rows_at(path, start, 1)) else None
 
 
 def _table_fault(
@@ -250,12 +272,12 @@ def _table_fault(
     return _difference(found, expected)
 
 
-def _difference(found: pl.DataFrame, expected: pl.DataFrame) -> str | None:
+def _difference(found: pl.DataFrame, expected: pl.DataFrame, start: int = 0) -> str | None:
     """The first cell that differs, worded so that "from" and a source can follow."""
     if found.columns != expected.columns:
         return "has other columns than come"
     if len(found) != len(expected):
-        return f"has {len(found):,} rows, but {len(expected):,} come"
+        return f"has {start + len(found):,} rows, but {start + len(expected):,} come"
     for ours, theirs in zip(found, expected, strict=True):
         if ours.dtype.is_float() and theirs.dtype.is_float():
             same = np.isclose(ours.to_numpy(), theirs.to_numpy(), equal_nan=True, **_CLOSE)
@@ -264,7 +286,7 @@ def _difference(found: pl.DataFrame, expected: pl.DataFrame) -> str | None:
         if not same.all():
             row = int(same.argmin())
             return (
-                f"has {quoted(ours[row])} in row {row + 1}, column {quoted(ours.name)}, but "
-                f"{quoted(theirs[row])} comes"
+                f"has {quoted(ours[row])} in row {start + row + 1}, column {quoted(ours.name)}, "
+                f"but {quoted(theirs[row])} comes"
             )
     return None
