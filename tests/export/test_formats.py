@@ -30,9 +30,12 @@ def test_every_dialect_is_one_select_in_which_text_stays_text(dialect):
     card = generated_card(0)
     [query] = sqlglot.parse(export.to_sql(card, dialect, "risk.loans"), dialect)
     assert isinstance(query, exp.Select)
-    assert query.named_selects[:6] == ["score", "score_exact", "pd", "flags", "tier", "decision"]
+    spelt = str.upper if dialect == "snowflake" else str
+    results = ["score", "score_exact", "pd", "flags", "tier", "decision"]
+    assert query.named_selects[:6] == list(map(spelt, results))
+    names = [each.name for each in card.inputs[:7]]
     read = {column.name for column in query.find_all(exp.Column) if column.table}
-    assert read >= {each.name for each in card.inputs[:7]}
+    assert read >= {spelt(n) if n.isascii() and n.isalpha() else n for n in names}
     texts = {each.name for each in query.find_all(exp.Literal, exp.National)}
     assert texts >= set(card.compiled.reasons.texts)
     assert "risk.loans" in {each.sql().split()[0] for each in query.find_all(exp.Table)}

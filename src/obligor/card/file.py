@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 
 from obligor.card.model import FORMAT, FORMAT_VERSION, Card
 from obligor.card.points_table import read_points_table
+from obligor.data.sheets import WORKBOOKS
 from obligor.errors import ObligorError, quoted
 from obligor.files import decode, read_bytes
 
 CardSource: TypeAlias = Card | str | os.PathLike[str]
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+_TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 
 
 def load(path: str | os.PathLike[str]) -> Card:

@@ -14,7 +14,8 @@ from obligor.card.table import BASE
 from obligor.card.typed_bins import typed_characteristic
 from obligor.data.names import Names, name_key, tidy_name
 from obligor.data.numbers import parse_number
-from obligor.data.table import Source, Table, open_table, row_place
+from obligor.data.sheets import open_table_with
+from obligor.data.table import Source, Table, row_place
 from obligor.data.text import cell_text
 from obligor.engine import collect
 from obligor.errors import ObligorError, listed, quoted
@@ -23,7 +24,7 @@ from obligor.study.settings import Reading
 _REQUIRED = {
     "characteristic": ("characteristic", "variable", "feature"),
     "bin": ("bin", "attribute"),
-    "points": ("points",),
+    "points": ("points", "score"),
 }
 _OPTIONAL = ("points_exact", "flag", "details")
 _SETTINGS = {
@@ -40,6 +41,7 @@ def points_table(card: Card) -> pl.DataFrame:
     baselines = {"baselines": card.compiled.reasons.baselines}
     whole = card.model_copy(update={"reasons": card.reasons.model_copy(update=baselines)})
     details = whole.model_dump(mode="json", include=_CARD_DETAILS, exclude_none=True)
+    details["inputs"] = [e.model_dump(mode="json", exclude_defaults=True) for e in card.inputs]
     rows: list[tuple[Any, ...]] = [
         (BASE, "all", card.base.points, card.base.exact, None, json.dumps(details))
     ]
@@ -86,7 +88,7 @@ class _Row:
 
 def read_points_table(source: Source, reading: Reading | None = None) -> Card:
     """The card in a CSV or Excel file, or in a table in memory."""
-    table = open_table(source, reading or Reading())
+    table = open_table_with(source, reading or Reading(), lambda names: all(_found(names).values()))
     settings: dict[str, _Row] = {}
     groups: dict[str, list[_Row]] = {}
     for row in _rows(table):
@@ -183,8 +185,12 @@ def _unguarded(text: str) -> str:
     return re.sub(r"^'(?=\s*[=+@-])", "", text.strip()).strip()
 
 
+def _found(names: Names) -> dict[str, str | None]:
+    return {key: next(filter(None, map(names.get, own)), None) for key, own in _REQUIRED.items()}
+
+
 def _columns(names: Names) -> dict[str, str | None]:
-    found = {key: next(filter(None, map(names.get, own)), None) for key, own in _REQUIRED.items()}
+    found = _found(names)
     if absent := [key for key, column in found.items() if column is None]:
         raise ObligorError(
             f"{names.where} is not a card file, and as a points table it lacks {listed(absent)}. "

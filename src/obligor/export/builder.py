@@ -38,9 +38,9 @@ class Builder:
         self.steps: list[Step] = []
         self.section = ""
 
-    def add(self, wish: str, kind: Kind, value: Node) -> Ref:
-        self.steps.append(Step(self.names.new(wish), kind, value, self.section))
-        return Ref(self.steps[-1].name)
+    def add(self, wish: str, kind: Kind, value: Node, notes: Iterable[str] = ()) -> Ref:
+        self.steps.append(Step(self.names.new(wish), kind, value, self.section, tuple(notes)))
+        return Ref(self.steps[-1].name, always_known=kind == "integer")
 
     def holds(self, wish: str, condition: Node) -> Node:
         """A condition that is worked out once. It is kept as 1 or 0, since T-SQL has no flags."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from obligor.data.sheets import open_table_with
 from obligor.data.table import Source, open_table
 from obligor.data.text import cell_text
 from obligor.engine import collect
@@ -62,7 +63,8 @@ def verify_probes(probes: Source, results: Source) -> ProbeCheck:
 
     Rows are matched on `probe` or a kept column if the results have one, and otherwise in order.
     """
-    asked, answered = open_table(probes, Reading()), open_table(results, Reading())
+    asked = open_table(probes, Reading())
+    answered = open_table_with(results, Reading(), lambda names: bool(names.get("score")))
     wanted, found = collect(asked.rows), collect(answered.rows)
     if not {PROBE, PURPOSE, f"{EXPECTED}score"} <= set(asked.schema) or wanted.is_empty():
         raise ObligorError(

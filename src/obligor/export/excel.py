@@ -13,19 +13,22 @@ from xlsxwriter.utility import xl_col_to_name  # type: ignore[import-untyped]
 from obligor.card.file import CardSource, as_card
 from obligor.card.inputs import find_inputs
 from obligor.card.model import Card
+from obligor.card.points_table import points_table
 from obligor.data.table import Source, open_table
 from obligor.engine import collect
 from obligor.errors import ObligorError
-from obligor.export.description import input_note, provenance
-from obligor.export.excel_formulas import LISTS, FormulaWriter, Lists
+from obligor.export.description import input_note, provenance, summary
+from obligor.export.excel_formulas import LISTS, PADDING_FORMULA, FormulaWriter, Lists
 from obligor.export.program import Program
-from obligor.export.reading import Target
+from obligor.export.reading import Target, named_categories
 from obligor.export.translate import DEFAULT_REASONS, translate
 from obligor.study.settings import Reading
 
 _MOST_APPLICANTS = 50_000
 _MOST_COLUMNS = 16_384
 _FIRST_ROW = 4
+_MOST_LINES = 20
+_RULE = "#D9D9D9"
 _INPUT_FORMATS = {"number": "General", "text": "@", "boolean": "@", "date": "yyyy-mm-dd"}
 _FORMATS = {
     **dict.fromkeys(("pd", "rate", "bad_rate", "share"), "0.00%"),
@@ -49,11 +52,11 @@ def to_xlsx(
     with Workbook(content, {"in_memory": True, "remove_timezone": True}) as workbook:
         workbook.set_properties({"comments": provenance(card), "created": datetime(2000, 1, 1)})
         book = _Book(workbook, program)
-        table = card.table()
-        book.table("Card", table.select("characteristic", "bin", "points", "points_exact", "flag"))
-        book.calculator(provenance(card), rows[0])
+        book.table("Card", points_table(card))
+        book.calculator(card, rows[0])
         book.batch(rows)
-        if len(counted := table.filter(pl.col("count").is_not_null())):
+        book.table("Settings", pl.DataFrame(summary(card), ["setting", "value"], orient="row"))
+        if len(counted := card.table().filter(pl.col("count").is_not_null())):
             book.table("Evidence", counted.select(_EVIDENCE))
         if len(coefficients := card.coefficients()):
             book.table("Coefficients", coefficients)
@@ -88,64 +91,77 @@ class _Book:
         return self._styles[key]
 
     def _entry(self, kind: str) -> Any:
-        look = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9", "align": "right"}
-        return self._style(num_format=_INPUT_FORMATS[kind], locked=False, **look)
+        look = {"bg_color": "#FFF8DC", "border": 1, "border_color": _RULE, "align": "right"}
+        return self._style(num_format=_INPUT_FORMATS[kind], locked=False, indent=1, **look)
 
     def _result(self, name: str, **more: Any) -> Any:
-        return self._style(num_format=_FORMATS.get(name, "General"), **more)
+        look = {"align": "right", "valign": "top", "indent": 1} | more
+        return self._style(num_format=_FORMATS.get(name, "General"), **look)
 
     def _sheet(self, name: str, protect: bool = True) -> Any:
         """Protected, with no password, so that a slip of the hand changes no rule."""
         sheet = self._workbook.add_worksheet(name)
         sheet.fit_to_pages(1, 0)
+        sheet.hide_gridlines(2 * protect)
         if protect:
             sheet.protect(options={"format_columns": True})
         return sheet
 
     def _headings(self, sheet: Any, row: int, names: Sequence[str], right: Sequence[bool]) -> None:
         for column, (name, is_right) in enumerate(zip(names, right, strict=True)):
-            style = self._style(**_HEADING, align="right" if is_right else "left")
+            style = self._style(**_HEADING, align="right" if is_right else "left", indent=1)
             sheet.write_string(row, column, name, style)
 
     def table(self, name: str, table: pl.DataFrame) -> None:
+        """A line is ruled wherever the first column changes."""
         sheet = self._sheet(name)
         self._headings(sheet, 0, table.columns, [each.is_numeric() for each in table.dtypes])
         sheet.freeze_panes(1, 0)
+        sheet.repeat_rows(0)
+        groups = table.to_series()
+        starts = groups.ne_missing(groups.shift()).to_list()
         for column, values in enumerate(table):
-            is_text = values.dtype == pl.String
+            is_text, hidden = values.dtype == pl.String, values.name == "details"
             longest = max(map(len, values.drop_nulls()), default=0) if is_text else 0
-            sheet.set_column(column, column, min(max(longest + 3, 14), 60))
-            style = self._result(values.name, text_wrap=is_text, valign="top")
-            for row, value in enumerate(values, start=1):
+            sheet.set_column(
+                column, column, min(max(longest + 5, 15), 80), None, {"hidden": hidden}
+            )
+            look = {"align": "left", "text_wrap": not hidden} if is_text else {}
+            for row, (value, start) in enumerate(zip(values, starts, strict=True), start=1):
+                style = self._result(values.name, top=int(start), top_color=_RULE, **look)
                 _write(sheet, row, column, value, style)
 
-    def calculator(self, note: str, applicant: tuple[Any, ...]) -> None:
+    def calculator(self, card: Card, applicant: tuple[Any, ...]) -> None:
         sheet, program = self._sheet("Calculator"), self._program
         sheet.activate()
-        sheet.hide_gridlines(2)
-        for column, width in enumerate((28, 18, 46, 32, 34)):
+        sheet.set_landscape()
+        for column, width in enumerate((30, 24, 42, 34, 40)):
             sheet.set_column(column, column, width)
-        quiet = self._style(font_color="#666666", indent=1)
         title = "Score an applicant: type in the shaded cells"
-        sheet.write_string(0, 0, title, self._style(bold=True, font_size=14))
-        sheet.write_string(1, 0, note, self._style(font_color="#666666"))
-        self._headings(
-            sheet,
-            _FIRST_ROW - 1,
-            ["Input", "Value", "", "Result", "Value"],
-            [False, True, False, False, True],
-        )
-        for row, (each, value) in enumerate(
-            zip(program.inputs, applicant, strict=True), _FIRST_ROW
-        ):
-            sheet.write_string(row, 0, each.name)
+        sheet.write_string(0, 0, title, self._style(bold=True, font_size=14, indent=1))
+        quiet = self._style(font_color="#666666", indent=1)
+        sheet.write_string(1, 0, "A cell left empty is scored as a blank.", quiet)
+        headings = ["Input", "Value", "", "Result", "Value"]
+        self._headings(sheet, _FIRST_ROW - 1, headings, [each == "Value" for each in headings])
+        for row, (each, value) in enumerate(zip(card.inputs, applicant, strict=True), _FIRST_ROW):
+            sheet.write_string(row, 0, each.name, self._style(indent=1))
             _write(sheet, row, 1, value, self._entry(each.kind))
             sheet.write_string(row, 2, input_note(each), quiet)
-        for row, step in enumerate(program.outputs, _FIRST_ROW):
-            bold = step.name in ("score", "decision")
-            sheet.write_string(row, 3, step.name, self._style(bold=bold, valign="top"))
-            style = self._result(step.name, bold=bold, align="right", text_wrap=True)
-            sheet.write_formula(row, 4, self._form.formula(step), style, "")
+            if choices := tuple(named_categories(card, each.name)):
+                source = f"={self._lists.cells(choices, each.name)}"
+                offer = {"validate": "list", "source": source, "show_error": False}
+                sheet.data_validation(row, 1, row, 1, offer)
+        untouched = f"COUNTA($B${_FIRST_ROW + 1}:$B${_FIRST_ROW + len(card.inputs)})=0"
+        # The flags come last, where there is room for them to run over several lines.
+        outputs = sorted(program.outputs, key=lambda each: each.name == "flags")
+        for row, step in enumerate(outputs, _FIRST_ROW):
+            look = {"bold": step.name in ("score", "decision"), "top": 1, "top_color": _RULE}
+            sheet.write_string(row, 3, step.name, self._result("", align="left", **look))
+            formula = f'=IF({untouched},"",{self._form.formula(step)[1:]})'
+            style = self._result(step.name, text_wrap=step.name == "flags", **look)
+            sheet.write_formula(row, 4, formula, style, "")
+        if len(outputs) > len(card.inputs):
+            sheet.set_row(row, 15 * min(len(card.characteristics), _MOST_LINES))
 
     def batch(self, rows: list[tuple[Any, ...]]) -> None:
         """A row per applicant: inputs, results, then the working, folded away."""
@@ -165,7 +181,8 @@ class _Book:
         entries = [self._entry(each.kind) for each in program.inputs]
         self._headings(sheet, 0, names, [True] * len(names))
         sheet.freeze_panes(1, 0)
-        sheet.set_column(0, shown - 1, 20)
+        for column, name in enumerate(names[:shown]):
+            sheet.set_column(column, column, max(len(name) + 5, 24 * name.startswith("reason"), 14))
         sheet.set_column(shown, len(names) - 1, 20, None, {"level": 1, "hidden": True})
         for row, applicant in enumerate(rows, start=1):
             for column, value in enumerate(applicant):
@@ -179,12 +196,16 @@ class _Book:
         sheet.set_column(0, 1, 40)
         self._headings(sheet, 0, ["Step", "Value"], [False, True])
         for row, step in enumerate(self._program.steps, start=1):
-            sheet.write_string(row, 0, step.name)
-            sheet.write_formula(row, 1, self._form.formula(step), self._style(align="right"), "")
+            sheet.write_string(row, 0, step.name, self._style(indent=1))
+            sheet.write_formula(row, 1, self._form.formula(step), self._result(""), "")
         sheet = self._sheet(LISTS)
-        for values, column in self._lists.columns.items():
-            for row, value in enumerate(values):
-                _write(sheet, row, column, value, None)
+        sheet.set_column(0, len(self._lists.columns), 28)
+        titles = ["white space", *(title for _, title in self._lists.columns.values())]
+        self._headings(sheet, 0, titles, [True] * len(titles))
+        sheet.write_formula(1, 0, PADDING_FORMULA, None, "")
+        for values, (column, _) in self._lists.columns.items():
+            for row, value in enumerate(values, start=1):
+                _write(sheet, row, column, value, self._result(""))
 
 
 def _write(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:

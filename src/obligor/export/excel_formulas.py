@@ -7,8 +7,7 @@ from xlsxwriter.utility import xl_rowcol_to_cell  # type: ignore[import-untyped]
 
 from obligor.errors import ObligorError, quoted
 from obligor.export.program import (
-    CONTROLS,
-    SPACES,
+    PADDING,
     Among,
     Band,
     Call,
@@ -24,6 +23,8 @@ from obligor.export.program import (
 )
 
 LISTS = "Lists"
+PADDING_CELL = f"{LISTS}!$A$2"
+PADDING_FORMULA = "=" + "&".join(f"_xlfn.UNICHAR({ord(each)})" for each in PADDING)
 DIGITS = 15
 _LONGEST_FORMULA = 8_000
 _MOST_NESTED = 60
@@ -37,15 +38,16 @@ _INFIX = {"+": "+", "-": "-", "*": "*", "/": "/", "join": "&"}
 class Lists:
     """Constants, a list to a column of the sheet that holds them."""
 
-    columns: dict[tuple[Scalar, ...], int] = field(default_factory=dict)
+    columns: dict[tuple[Scalar, ...], tuple[int, str]] = field(default_factory=dict)
+    """Each list's column and heading. The first column is the padding's."""
 
-    def cells(self, values: tuple[Scalar, ...]) -> str:
-        column = self.columns.setdefault(values, len(self.columns))
-        ends = (xl_rowcol_to_cell(row, column, True, True) for row in (0, len(values) - 1))
+    def cells(self, values: tuple[Scalar, ...], title: str) -> str:
+        column, _ = self.columns.setdefault(values, (len(self.columns) + 1, title))
+        ends = (xl_rowcol_to_cell(row, column, True, True) for row in (1, len(values)))
         return f"{LISTS}!{':'.join(dict.fromkeys(ends))}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class FormulaWriter:
     """Formulas for one applicant. Missing is the empty text."""
 
@@ -53,8 +55,10 @@ class FormulaWriter:
     steps: Mapping[str, str]
     """The cell of each input and each step."""
     lists: Lists
+    _step: str = ""
 
     def formula(self, step: Step) -> str:
+        self._step = step.name
         try:
             text = self._node(step.value)
         except OverflowError:
@@ -76,8 +80,11 @@ class FormulaWriter:
                 return self._constant(value)
             case Compare():
                 return self._compare(node)
-            case Among(value, values) if isinstance(values[0], str):
-                return f"(SUMPRODUCT(--EXACT({self._node(value)},{self.lists.cells(values)}))>0)"
+            case Among(value, (only,)):
+                pair = self._node(value), self._constant(only)
+                return f"EXACT({','.join(pair)})" if isinstance(only, str) else "=".join(pair)
+            case Among(value, values, title) if isinstance(values[0], str):
+                return f"(SUMPRODUCT(--EXACT({self._node(value)},{self._list(values, title)}))>0)"
             case Among(value, values):
                 return _function("OR", [f"{self._node(value)}={self._constant(v)}" for v in values])
             case Case(branches, otherwise):
@@ -87,13 +94,16 @@ class FormulaWriter:
                 if len(pairs) > _MOST_NESTED:
                     return f"_xlfn.IFS({','.join(pairs)},TRUE,{self._node(otherwise)})"
                 return "".join(f"IF({p}," for p in pairs) + self._node(otherwise) + ")" * len(pairs)
-            case Pick(index, values):
-                found = f"INDEX({self.lists.cells(values)},{self._node(index)}+1)"
+            case Pick(index, values, title):
+                found = f"INDEX({self._list(values, title)},{self._node(index)}+1)"
                 return f'IF({found}="","",{found})' if None in values or "" in values else found
             case Band(value, bounds):
-                passed = f"SUMPRODUCT(--({self.lists.cells(bounds)}<={self._node(value)}))"
+                passed = f"SUMPRODUCT(--({self._list(bounds)}<={self._node(value)}))"
                 return passed if bounds else "0"
         return self._call(node)
+
+    def _list(self, values: tuple[Scalar, ...], title: str = "") -> str:
+        return self.lists.cells(values, title or self._step)
 
     def _compare(self, node: Compare) -> str:
         value, sign, bound = self._node(node.value), str(node.sign), node.bound
@@ -124,8 +134,7 @@ class FormulaWriter:
         """TRIM would also close up the spaces inside, and it knows only one kind."""
         size, rows = f"LEN({text})", f"{LISTS}!$A$1:$A$32768"
         places = f"ROW({LISTS}!$A$1:INDEX({rows},{size}))"
-        padding = "&".join([self._constant(SPACES), *(f"_xlfn.UNICHAR({n})" for n in CONTROLS)])
-        solid = f"ISERROR(FIND(MID({text},{places},1),{padding}))"
+        solid = f"ISERROR(FIND(MID({text},{places},1),{PADDING_CELL}))"
         last = f"SUMPRODUCT(MAX({solid}*{places}))"
         first = f"{size}+1-SUMPRODUCT(MAX({solid}*({size}+1-{places})))"
         return f'IF({size}=0,"",MID(LEFT({text},{last}),{first},{size}))'
@@ -147,7 +156,7 @@ class FormulaWriter:
         if value is None or value == "":
             return '""'
         if isinstance(value, str):
-            return self.lists.cells((value,))
+            return self._list((value,))
         digits = repr(value).upper().removesuffix(".0")
         return f"({digits})" if value < 0 else digits
 

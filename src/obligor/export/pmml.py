@@ -1,15 +1,15 @@
 """A card as PMML 4.4: a chain of two Scorecards, for the exact points and the printed ones."""
 
 import re
-from collections.abc import Sequence
-from xml.etree.ElementTree import Element, indent, tostring
+from collections.abc import Iterator, Sequence
+from xml.etree.ElementTree import Element, tostring
 from xml.sax.saxutils import unescape
 
 from obligor.card.file import CardSource, as_card
 from obligor.errors import ObligorError, quoted
-from obligor.export.description import provenance
+from obligor.export.description import heading, provenance
 from obligor.export.pmml_expressions import DATA_TYPES, date_fields, element, expression, predicate
-from obligor.export.program import Const, Program, Step, Tally
+from obligor.export.program import Const, Program, Step, Tally, refs_in
 from obligor.export.reading import Target
 from obligor.export.translate import DEFAULT_REASONS, translate
 from obligor.version import __version__
@@ -17,7 +17,9 @@ from obligor.version import __version__
 _NAMESPACE = "http://www.dmg.org/PMML-4_4"
 _INPUT_TYPES = {"number": "double", "text": "string", "boolean": "string", "date": "string"}
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
-_CONSTANT = re.compile(r'(<Constant dataType="\w+">)([^<]{2,})')
+_CONSTANT = re.compile(r'(<Constant dataType="string">)([^<]{2,})')
+_INLINE = ("Apply", "Attribute", "DiscretizeBin")
+_MOST_INLINE = 3
 _BEFORE_THE_SUMS = ("inputs", "derived", "bins", "points")
 
 
@@ -34,28 +36,43 @@ def to_pmml(card: CardSource, *, reasons: int = DEFAULT_REASONS) -> str:
         element("DataField", name=each.name, **_typed(_INPUT_TYPES[each.kind]))
         for each in program.inputs
     ]
+    # The first Scorecard holds these itself.
+    summed = {n for s in program.steps if s.name == program.sums[1] for n in refs_in(s.value)}
     early = [f for each in program.inputs if each.kind == "date" for f in date_fields(each.name)]
     early += [
         element("DerivedField", expression(each.value, each.kind), **_described(each))
         for each in program.steps
-        if each.section in _BEFORE_THE_SUMS
+        if each.section in _BEFORE_THE_SUMS and each.name not in summed
     ]
     application = element("Application", name="Obligor", version=__version__)
+    notes = element("Annotation")
+    notes.text = "\n".join(["", *heading(card)[2:], "  "])
     document = element(
         "PMML",
-        element("Header", application, description=provenance(card)),
+        element("Header", application, notes, description=provenance(card)),
         element("DataDictionary", *fields, numberOfFields=str(len(fields))),
         element("TransformationDictionary", *early),
         _chain(program),
         xmlns=_NAMESPACE,
         version="4.4",
     )
-    indent(document, " ")
-    text = tostring(document, encoding="unicode")
+    text = "\n".join(_lines(document))
     if found := _NOT_XML.search(text):
         part = re.split('[<>"]', text[: found.end()])[-1]
         raise ObligorError(f"PMML cannot hold the control character that ends {quoted(part)}.")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{_CONSTANT.sub(_as_cdata, text)}\n'
+
+
+def _lines(node: Element, margin: str = "") -> Iterator[str]:
+    """Indented XML, in which a small element stays on one line."""
+    is_small = node.tag in _INLINE and sum(1 for _ in node.iter()) <= _MOST_INLINE
+    if is_small or not len(node):
+        yield margin + tostring(node, encoding="unicode")
+        return
+    yield margin + tostring(Element(node.tag, node.attrib), encoding="unicode")[:-3] + ">"
+    for child in node:
+        yield from _lines(child, margin + " ")
+    yield f"{margin}</{node.tag}>"
 
 
 def _as_cdata(constant: re.Match[str]) -> str:

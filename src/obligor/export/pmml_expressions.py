@@ -1,7 +1,8 @@
 """A program's nodes as PMML expressions and predicates."""
 
 import re
-from functools import reduce
+from collections.abc import Iterable
+from itertools import pairwise
 from xml.etree.ElementTree import Element
 
 from obligor.export.program import (
@@ -31,7 +32,7 @@ _FUNCTIONS = {
     "join": "concat",
     "missing": "isMissing",
 }
-_LONGEST_CHAIN = 24
+_MARGINS = ("leftMargin", "rightMargin")
 _DATE = r"^([0-9]{4})-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([T ].*)?$"
 _DATE_PARTS = ("year", "month", "day")
 
@@ -66,6 +67,8 @@ def _pattern(text: str) -> str:
 
 def _known(value: Node, test: Element) -> Element:
     """False for a missing value, where PMML would answer neither true nor false."""
+    if isinstance(value, Ref) and value.always_known:
+        return test
     false = element("Constant", dataType="boolean")
     false.text = "false"
     return _apply("if", _apply("isMissing", expression(value)), false, test)
@@ -89,29 +92,36 @@ def expression(node: Node, kind: Kind = "number") -> Element:
             for test, then in reversed(branches):
                 result = _apply("if", expression(test), expression(then, kind), result)
             return result
-        case Pick():
-            return expression(_halved(node), kind)
+        case Pick(index, values):
+            spans = [{"leftMargin": str(at), "rightMargin": str(at)} for at in range(len(values))]
+            return _discretize(index, "closedClosed", spans, values, kind)
+        case Band(_, ()):
+            return _constant(0)
         case Band(value, bounds):
-            passed = [Case(((Compare(value, ">=", Const(b)), Const(1)),), Const(0)) for b in bounds]
-            return _apply("sum", _constant(0), *map(expression, passed))
+            ends = (zip(_MARGINS, pair, strict=True) for pair in pairwise([None, *bounds, None]))
+            spans = [{side: str(end) for side, end in own if end is not None} for own in ends]
+            return _discretize(value, "closedOpen", spans, range(len(spans)), kind)
     return _call(node)
 
 
-def _halved(pick: Pick, start: int = 0) -> Node:
-    """A long list is searched by halves, so that the document stays shallow."""
-    if len(set(pick.values)) <= _LONGEST_CHAIN:
-        return pick.as_case(start)
-    half = len(pick.values) // 2
-    low = _halved(Pick(pick.index, pick.values[:half]), start)
-    high = _halved(Pick(pick.index, pick.values[half:]), start + half)
-    return Case(((Compare(pick.index, "<", Const(start + half)), low),), high)
+def _discretize(
+    field: Ref, closure: str, spans: list[dict[str, str]], values: Iterable[Scalar], kind: Kind
+) -> Element:
+    """A value for each interval. Outside them all, it is missing."""
+    bins = (
+        element("DiscretizeBin", element("Interval", closure=closure, **span), binValue=str(value))
+        for span, value in zip(spans, values, strict=True)
+        if value is not None
+    )
+    data_type = "string" if kind == "text" else "double"
+    return element("Discretize", *bins, field=field.name, dataType=data_type)
 
 
 def _call(node: Call) -> Element:
     operands = [expression(each) for each in node.operands]
     match node:
-        case Call("+", _):
-            return reduce(lambda left, right: _apply("+", left, right), operands)
+        case Call("+", terms) if len(terms) > 2:
+            return _apply("sum", *operands)
         case Call("not_nan", (value,)):
             return _not_nan(operands[0], expression(value))
         case Call("trim", _):

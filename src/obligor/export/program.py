@@ -5,8 +5,8 @@ value, so no format's own way with blanks can change a result.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from obligor.card.parts import Input
@@ -22,10 +22,7 @@ Operator: TypeAlias = Literal[
 """`not_nan` turns NaN into missing, and `drop` removes so many leading characters."""
 
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001))))
-"""What `trim` removes."""
-CONTROLS = [ord(each) for each in PADDING if each < " " or each == "\x85"]
-"""The part of it that is written by number, so that no editor changes it."""
-SPACES = "".join(each for each in PADDING if ord(each) not in CONTROLS)
+"""What `trim` removes. Formats write it by number, so that it shows and no editor changes it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,7 @@ class Ref:
     """An earlier step."""
 
     name: str
+    always_known: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +76,8 @@ class Among:
 
     value: "Node"
     values: tuple[Scalar, ...]
+    title: str = ""
+    """A name for constants that several steps share."""
 
 
 @dataclass(frozen=True)
@@ -94,13 +94,14 @@ class Pick:
 
     index: Ref
     values: tuple[Scalar, ...]
+    title: str = ""
 
-    def as_case(self, start: int = 0) -> "Node":
-        """A branch per distinct value, with the most frequent as the default."""
+    def as_case(self) -> "Node":
+        """A branch per distinct value. The default is nothing, or else the last value."""
         places: dict[Scalar, list[int]] = defaultdict(list)
-        for index, value in enumerate(self.values, start):
+        for index, value in enumerate(self.values):
             places[value].append(index)
-        usual = max(reversed(places), key=lambda value: len(places[value]))
+        usual = next(each for each in (None, "", self.values[-1]) if each in places)
         branches = [(Among(self.index, tuple(at)), Const(v)) for v, at in places.items()]
         return case([each for each in branches if each[1].value != usual], Const(usual))
 
@@ -111,6 +112,10 @@ class Band:
 
     value: Ref
     bounds: tuple[float, ...]
+
+    def as_case(self) -> "Node":
+        under = [(Compare(self.value, "<", Const(b)), Const(n)) for n, b in enumerate(self.bounds)]
+        return case(under, Const(len(self.bounds)))
 
 
 Node: TypeAlias = Read | Ref | Const | Call | Compare | Among | Case | Pick | Band
@@ -125,7 +130,7 @@ def call(operator: Operator, *operands: "Node | Scalar") -> Node:
     return Call(operator, nodes)
 
 
-def case(branches: "list[tuple[Node, Node]] | list[tuple[Among, Const]]", otherwise: Node) -> Node:
+def case(branches: Sequence[tuple[Node, Node]], otherwise: Node) -> Node:
     return Case(tuple(branches), otherwise) if branches else otherwise
 
 
@@ -151,6 +156,8 @@ class Step:
     kind: Kind
     value: Node
     section: str = ""
+    notes: tuple[str, ...] = ()
+    """A comment for each result of a `Case`, the default last. None holds a user's text."""
 
 
 @dataclass(frozen=True)
@@ -172,10 +179,23 @@ class Program:
 
     inputs: tuple[Input, ...]
     steps: tuple[Step, ...]
-    outputs: tuple[Step, ...]
+    results: tuple[Step, ...]
     """Named as `card.score` names them, then each characteristic's points."""
+    unscored: Node | None
+    """When a row gets only its flags."""
     tallies: tuple[Tally, ...]
     base: tuple[int, int]
     """In whole points and in billionths."""
     sums: tuple[str, str]
     """The steps that add up the whole points, and the billionths."""
+
+    @property
+    def outputs(self) -> list[Step]:
+        """The results, all but the flags blank in a row that is not scored."""
+        faults = [self.unscored] if self.unscored else []
+        return [
+            each
+            if each.name == "flags" or each.value == MISSING
+            else replace(each, value=missing_if(faults, each.value))
+            for each in self.results
+        ]

@@ -109,7 +109,7 @@ def _number_or_date(column: Input, target: Target, program: Builder) -> tuple[No
         value = program.add(f"cell_{column.name}", "number", value)
         faults += [Compare(value, ">", Const(largest)), Compare(value, "<", Const(-largest))]
     if column.kind in target.unchecked:
-        blank = Among(_word(column), tuple(sorted(column.blanks)))
+        blank = Among(_word(column), tuple(sorted(column.blanks)), "blank_numbers")
         stray = call("and", Read("stray", column), call("not", blank))
         # In SQL, only a step that reads no other step can see the table.
         faults.append(program.holds(f"stray_{column.name}", stray) if faults else stray)
@@ -145,7 +145,9 @@ def _category(column: Input, keys: list[str], target: Target, program: Builder) 
     ended = call("join", text, _END) if "ς" in "".join(folded) else text
     lowered = replaced(text if target.knows_unicode else ended, _lowerings(folded))
     lower = program.add(f"text_{column.name}", "text", call("lower", lowered))
-    return missing_if([Among(lower, blanks)], text if column.case_sensitive else lower)
+    return missing_if(
+        [Among(lower, blanks, "blank_texts")], text if column.case_sensitive else lower
+    )
 
 
 @cache

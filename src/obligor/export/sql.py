@@ -12,13 +12,11 @@ from obligor.errors import ObligorError, quoted
 from obligor.export.description import SECTIONS, heading
 from obligor.export.program import Step, refs_in
 from obligor.export.reading import Target
-from obligor.export.sql_expressions import SOURCE, SqlWriter, source_column
+from obligor.export.sql_expressions import PADDING_COLUMN, SOURCE, SqlWriter
 from obligor.export.translate import DEFAULT_REASONS, translate
 
 DEFAULT_DIALECT = "duckdb"
 DEFAULT_TABLE = "applicants"
-# These would paste each step into every use of it, and the query would grow exponentially.
-_INLINING = ("postgres", "sqlite")
 
 
 def kept_columns(card: Card, keep: Sequence[str] | None) -> list[str]:
@@ -43,24 +41,41 @@ def to_sql(
     _refuse_clashes([each.name for each in card.inputs], "inputs")
     _refuse_clashes([*kept, *(each.name for each in program.outputs)], "kept columns or results")
 
-    source = exp.alias_(_table(table, dialect), SOURCE, table=True)
-    carried: list[exp.Expr] = [source_column(name).as_(f"kept_{n}") for n, name in enumerate(kept)]
-    ctes = []
+    source, ctes = f"{writer.text(_table(table, dialect))} AS {SOURCE}", []
+    if dialect == "sqlite" or any(each.kind in ("text", "boolean") for each in card.inputs):
+        padded = _select([[f"{SOURCE}.*"], _named(writer.padding(), PADDING_COLUMN)], source)
+        ctes.append(_cte("card_source", "The white space that is trimmed from text", padded))
+        source = f"card_source AS {SOURCE}"
+    carried = [
+        _named([writer.text(writer.source_column(name))], f"kept_{n}")
+        for n, name in enumerate(kept)
+    ]
     for name, section, steps in _stages(program.steps):
-        select = exp.select(*carried, *(writer.step(each).as_(each.name) for each in steps))
-        cte = exp.CTE(
-            this=select.from_(source, copy=False),
-            alias=exp.TableAlias(this=exp.to_identifier(name)),
-            materialized=True if dialect in _INLINING else None,
-        )
-        ctes.append(f"-- {SECTIONS[section]}\n" * (name == f"card_{section}") + writer.text(cte))
-        source, carried = exp.table_(name), [exp.Star()]
-    results = exp.select(
-        *(exp.column(f"kept_{n}").as_(name, quoted=True) for n, name in enumerate(kept)),
-        *(writer.step(each).as_(each.name, quoted=True) for each in program.outputs),
-    ).from_(source, copy=False)
-    comment = "".join(f"-- {line}".rstrip() + "\n" for line in heading(card))
-    return f"{comment}WITH\n" + ",\n".join(ctes) + f"\n{writer.text(results)}\n"
+        select = _select([*carried, *(_named(writer.step(s), s.name) for s in steps)], source)
+        note = SECTIONS[section] if name == f"card_{section}" else ""
+        ctes.append(_cte(name, note, [*select, writer.fence] if writer.fence else select))
+        source, carried = name, [["*"]]
+    results = [([f"kept_{n}"], name) for n, name in enumerate(kept)]
+    results += [(writer.step(each), each.name) for each in program.outputs]
+    final = _select([_named(v, writer.text(writer.name(name))) for v, name in results], source)
+    comment = [f"-- {line}".rstrip() for line in heading(card)]
+    if writer.fence:
+        comment.append(f"-- Keep each {writer.fence}: it has every step worked out only once.")
+    return "\n".join([*comment, "WITH", ",\n\n".join(ctes), "", *final, ""])
+
+
+def _named(lines: list[str], name: str) -> list[str]:
+    return [*lines[:-1], f"{lines[-1]} AS {name}"]
+
+
+def _select(columns: list[list[str]], source: str) -> list[str]:
+    listed = [line for each in columns[:-1] for line in (*each[:-1], f"{each[-1]},")]
+    return ["SELECT", *(f"  {line}" for line in (*listed, *columns[-1])), f"FROM {source}"]
+
+
+def _cte(name: str, note: str, select: list[str]) -> str:
+    lines = [f"{name} AS (", *(f"  {line}" for line in select), ")"]
+    return "\n".join([f"-- {note}", *lines] if note else lines)
 
 
 def _stages(steps: Sequence[Step]) -> Iterator[tuple[str, str, list[Step]]]:

@@ -8,9 +8,10 @@ import sqlglot
 from sqlglot import exp
 
 from obligor.errors import ObligorError, quoted, suggestion
+from obligor.export.description import WIDTH
 from obligor.export.program import (
-    CONTROLS,
-    SPACES,
+    MISSING,
+    PADDING,
     Among,
     Band,
     Call,
@@ -23,11 +24,13 @@ from obligor.export.program import (
     Ref,
     Scalar,
     Step,
-    case,
 )
 
 SOURCE = "applicant"
+PADDING_COLUMN = "card_padding"
 _EXACT = 2**53
+_PER_LINE = 6
+_SHORT = WIDTH - 20
 _YEAR_AND_MONTH = "EXTRACT(YEAR FROM CAST(x AS DATE)) * 12 + EXTRACT(MONTH FROM CAST(x AS DATE))"
 _SQLITE_IS_NUMBER = "TYPEOF(x) IN ('integer', 'real')"
 # Only the day counts, or SQLite would move a time with an offset to another day.
@@ -44,28 +47,38 @@ class _Engine:
     months: str = _YEAR_AND_MONTH
     number: str = "CAST(x AS DOUBLE)"
     text: str = "COALESCE(CAST(x AS TEXT), '')"
+    character: str = "CHR"
+    casts_literals: bool = False
+    """It reads even 0.1e0 as a decimal."""
+    fence: str = ""
+    """Stops it pasting each step into every use, which would grow the query exponentially."""
 
 
 _NAN = "NULLIF(x, CAST('NaN' AS DOUBLE))"
+_SINCE_1970 = "CAST(x AS DATE) - CAST('1970-01-01' AS DATE)"
+_DATEDIFF = "DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST(x AS DATE))"
 _ENGINES = {
-    "duckdb": _Engine(_NAN, "CAST(x AS DATE) - CAST('1970-01-01' AS DATE)"),
+    "duckdb": _Engine(_NAN, _SINCE_1970),
     "sqlite": _Engine(
         "x",
         f"CASE WHEN {_SQLITE_IS_DATE} THEN {_SQLITE_DAY} - 2440587.5 END",
         "CAST(SUBSTR(x, 1, 4) AS INTEGER) * 12 + CAST(SUBSTR(x, 6, 2) AS INTEGER)",
         f"CASE WHEN {_SQLITE_IS_NUMBER} THEN CAST(x AS REAL) END",
+        character="CHAR",
+        fence="LIMIT -1 OFFSET 0",
     ),
-    "postgres": _Engine(_NAN, "CAST(x AS DATE) - CAST('1970-01-01' AS DATE)"),
+    "postgres": _Engine(_NAN, _SINCE_1970, casts_literals=True, fence="OFFSET 0"),
     "spark": _Engine(_NAN, "UNIX_DATE(CAST(x AS DATE))"),
     "bigquery": _Engine("IF(IS_NAN(x), NULL, x)", "UNIX_DATE(CAST(x AS DATE))"),
-    "snowflake": _Engine(_NAN, "DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST(x AS DATE))"),
+    "snowflake": _Engine(_NAN, _DATEDIFF, casts_literals=True),
     "tsql": _Engine(
         "x",
-        "DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST(x AS DATE))",
+        _DATEDIFF,
         "YEAR(x) * 12 + MONTH(x)",
         "CAST(x AS FLOAT)",
         # The usual collations ignore case, and some ignore accents.
         "COALESCE(CAST(x AS NVARCHAR(4000)), N'') COLLATE Latin1_General_100_BIN2",
+        character="NCHAR",
     ),
 }
 DIALECTS = tuple(_ENGINES)
@@ -84,18 +97,13 @@ _INFIX: dict[str, type[exp.Expr]] = {
 }
 
 
-def source_column(name: str) -> exp.Expr:
-    """Qualified, since SQLite reads an unknown name in quotes as text."""
-    return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(SOURCE))
-
-
 @cache
 def _snippet(text: str, dialect: str) -> exp.Expr:
     return sqlglot.parse_one(text, dialect=dialect)
 
 
 def _grouped(node: exp.Expr) -> exp.Expr:
-    return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Not | exp.Neg) else node
+    return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Not) else node
 
 
 def _infix(operator: str, *operands: exp.Expr) -> exp.Expr:
@@ -127,6 +135,23 @@ def _as_ratio(value: float) -> exp.Expr:
     return _infix("*" if spare else "/", _double(exp.Literal.number(top >> spare)), *powers)
 
 
+def _flattened(node: Node) -> Node:
+    """Any choice as one `Case`, with no other in its default."""
+    node = node.as_case() if isinstance(node, Pick | Band) else node
+    if isinstance(node, Case) and isinstance(rest := _flattened(node.otherwise), Case):
+        return Case((*node.branches, *rest.branches), rest.otherwise)
+    return node
+
+
+def _escape(character: str) -> str:
+    return f"\\u{ord(character):04x}"
+
+
+def _around(before: str, lines: list[str], after: str = "") -> list[str]:
+    lines = [before + lines[0], *(" " * len(before) + each for each in lines[1:])]
+    return [*lines[:-1], lines[-1] + after]
+
+
 class SqlWriter:
     """Nodes in one dialect."""
 
@@ -135,17 +160,68 @@ class SqlWriter:
             advice = suggestion(dialect, DIALECTS)
             raise ObligorError(f"Unknown SQL dialect {quoted(dialect)}. {advice}")
         self._dialect, self._engine = dialect, _ENGINES[dialect]
+        self.fence = self._engine.fence
 
     def text(self, node: exp.Expr) -> str:
-        strict = sqlglot.ErrorLevel.RAISE
-        return node.sql(self._dialect, pretty=True, max_text_width=100, unsupported_level=strict)
+        return node.sql(self._dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)
 
-    def step(self, step: Step) -> exp.Expr:
-        """A bare NULL would have no type."""
-        value = self._node(step.value)
-        if isinstance(value, exp.Null):
-            return exp.cast(value, "TEXT" if step.kind == "text" else "DOUBLE")
-        return value
+    def name(self, name: str) -> exp.Identifier:
+        """Quoted. Snowflake keeps a plain name in capitals, however it was typed."""
+        folds = self._dialect == "snowflake" and name.isascii() and name.isidentifier()
+        return exp.Identifier(this=name.upper() if folds else name, quoted=True)
+
+    def source_column(self, name: str) -> exp.Expr:
+        """Qualified, since SQLite reads an unknown name in quotes as text."""
+        return exp.Column(this=self.name(name), table=exp.to_identifier(SOURCE))
+
+    def step(self, step: Step) -> list[str]:
+        """The lines of a step's value. A bare NULL would have no type."""
+        if step.value == MISSING:
+            return [self.text(exp.cast(exp.Null(), "TEXT" if step.kind == "text" else "DOUBLE"))]
+        return self._lines(step.value, step.notes)
+
+    def padding(self) -> list[str]:
+        """The lines of a constant that holds every kind of white space."""
+        rows = [PADDING[at : at + _PER_LINE] for at in range(0, len(PADDING), _PER_LINE)]
+        if self._dialect == "spark":  # its CHR stops at 255
+            return self._chain("join", [["'" + "".join(map(_escape, row)) + "'"] for row in rows])
+        sign, function = f" {self._sign('join')} ", self._engine.character
+        return self._chain("join", [[sign.join(f"{function}({ord(c)})" for c in r)] for r in rows])
+
+    def _sign(self, operator: str) -> str:
+        return self.text(_infix(operator, exp.column("a"), exp.column("b"))).split()[1]
+
+    def _chain(self, operator: str, terms: list[list[str]]) -> list[str]:
+        sign = f"{self._sign(operator)} "
+        return [line for n, term in enumerate(terms) for line in _around(sign * bool(n), term)]
+
+    def _lines(self, node: Node, notes: tuple[str, ...] = ()) -> list[str]:
+        """One line if it is short, and otherwise a line for each branch or term."""
+        expression = self._node(node := _flattened(node))
+        if len(line := self.text(expression)) < _SHORT and not notes:
+            return [line]
+        match node:
+            case Case(branches, otherwise) if branches:
+                parts = [
+                    _around("WHEN ", self._lines(test), f" THEN {self.text(self._node(then))}")
+                    for test, then in branches
+                ]
+                parts.append(_around("ELSE ", self._lines(otherwise)))
+                for part, note in zip(parts, notes, strict=False):
+                    part[-1] += f"  -- {note}"
+                return ["CASE", *(f"  {each}" for part in parts for each in part), "END"]
+            case Call("+" | "join" | "or" as operator, operands) if len(operands) > 2:
+                terms = [
+                    _around("(", self._lines(each), ")")
+                    if isinstance(each, Call) and each.operator in _INFIX
+                    else self._lines(each)
+                    for each in operands
+                ]
+                return self._chain(operator, terms)
+            case Call("least", operands) if len(operands) > 2:
+                *listed, last = (f"  {self.text(self._node(each))}," for each in operands)
+                return [f"{expression.name}(", *listed, last.removesuffix(","), ")"]
+        return [line]
 
     def _node(self, node: Node) -> exp.Expr:
         match node:
@@ -167,13 +243,8 @@ class SqlWriter:
             case Case(branches, otherwise):
                 ifs = [exp.If(this=self._node(a), true=self._node(b)) for a, b in branches]
                 return exp.Case(ifs=ifs, default=self._node(otherwise))
-            case Pick():
+            case Pick() | Band():
                 return self._node(node.as_case())
-            case Band(value, bounds):
-                under: list[tuple[Node, Node]] = [
-                    (Compare(value, "<", Const(bound)), Const(n)) for n, bound in enumerate(bounds)
-                ]
-                return self._node(case(under, Const(len(bounds))))
         return self._call(node)
 
     def _call(self, node: Call) -> exp.Expr:
@@ -190,15 +261,15 @@ class SqlWriter:
             case "least" | "greatest" if self._dialect == "sqlite":
                 return _function("MIN" if node.operator == "least" else "MAX", *operands)
             case "trim":
-                return exp.Trim(this=operands[0], expression=self._padding())
+                return exp.Trim(this=operands[0], expression=exp.column(PADDING_COLUMN))
             case "drop":
-                start = _infix("+", operands[1], exp.Literal.number(1))
+                start = exp.Literal.number(operands[1].to_py() + 1)
                 length = exp.Length(this=operands[0].copy())
                 return exp.Substring(this=operands[0], start=start, length=length)
         return _function(node.operator.upper(), *operands)
 
     def _read(self, node: Read) -> exp.Expr:
-        column, engine = source_column(node.input.name), self._engine
+        column, engine = self.source_column(node.input.name), self._engine
         if node.how == "stray":
             usual = _SQLITE_IS_NUMBER if node.input.kind == "number" else _SQLITE_IS_DATE
             return self._filled(f"x IS NOT NULL AND NOT ({usual})", column)
@@ -212,13 +283,6 @@ class SqlWriter:
             return value.copy() if isinstance(part, exp.Column) and part.name == "x" else part
 
         return _snippet(snippet, self._dialect).transform(fill)
-
-    def _padding(self) -> exp.Expr:
-        character = {"sqlite": "CHAR", "tsql": "NCHAR"}.get(self._dialect, "CHR")
-        spaces, controls = self._constant(SPACES), list(map(exp.Literal.number, CONTROLS))
-        if self._dialect == "sqlite":
-            return _infix("join", spaces, _function(character, *controls))
-        return _function("CONCAT", spaces, *(_function(character, each) for each in controls))
 
     def _bound(self, value: Scalar) -> exp.Expr:
         """Whole numbers compare exactly in every engine, and need no cast."""
@@ -238,4 +302,5 @@ class SqlWriter:
             return _as_ratio(value)
         # With an exponent, a literal is a double from the start and is never rounded twice.
         digits = repr(value) if "e" in repr(value) else f"{value!r}e0"
-        return _double(exp.Literal(this=digits, is_string=False))
+        literal = exp.Literal(this=digits.replace(".0e0", "e0"), is_string=False)
+        return _double(literal) if self._engine.casts_literals else literal

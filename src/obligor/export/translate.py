@@ -1,7 +1,7 @@
 """Translate a card into a program. This is the only place where exports meet the card's logic."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from obligor.card.coding import CategoryAxis, Coder
@@ -86,6 +86,24 @@ def _condition(test: Test, value: Ref, coder: Coder, is_flag: bool) -> Node:
     return Among(value, tuple(dict.fromkeys(keys)))
 
 
+def _without_passed_bounds(rules: Sequence[Rule]) -> Iterator[tuple[Test, ...]]:
+    """Each rule's tests. A range needs no low end once earlier rules have taken all below it."""
+    reached: dict[str, float | None] = {}
+    for rule in rules:
+        match rule.when:
+            case (InRange(input=name, low=low, high=high),) if low == reached.get(name):
+                reached[name] = high
+                yield (InRange(input=name, low=None, high=high),)
+            case tests:
+                yield tests
+
+
+def _notes(rules: Case, outcomes: Sequence[str]) -> list[str]:
+    """What each rule leads to, for whoever reads the export beside the printed card."""
+    bins = [*(at for _, at in rules.branches), rules.otherwise]
+    return [outcomes[at.value] for at in bins if isinstance(at, Const) and type(at.value) is int]
+
+
 class _Translation:
     def __init__(self, card: Card, target: Target) -> None:
         self.card, self.compiled = card, card.compiled
@@ -97,9 +115,11 @@ class _Translation:
         rules = [each.rules for each in card.characteristics] + [each.rules for each in knockouts]
         self.cases = list(map(self._first_true, rules, self.compiled.coders))
         self.names = [each.name for each in card.characteristics] + ["knockout"] * len(knockouts)
+        outcomes = [[f"points: {b.points}" for b in each.bins] for each in card.characteristics]
+        outcomes += [["passes", "declines"]] * len(knockouts)
         self.bins = [
-            self.program.add(f"bin_{name}", "integer", rules)
-            for name, rules in zip(self.names, self.cases, strict=True)
+            self.program.add(f"bin_{name}", "integer", rules, _notes(rules, own))
+            for name, rules, own in zip(self.names, self.cases, outcomes, strict=True)
         ]
         self.scored = list(zip(card.characteristics, self.bins, strict=False))
 
@@ -108,9 +128,9 @@ class _Translation:
         flags = {each.name for each in self.card.inputs if each.kind == "boolean"}
         last = next((at for at, rule in enumerate(rules) if not rule.when), len(rules) - 1)
         branches = []
-        for rule in rules[:last]:
+        for rule, when in zip(rules[:last], _without_passed_bounds(rules), strict=False):
             values = self.features.values
-            tests = [_condition(t, values[t.input], coder, t.input in flags) for t in rule.when]
+            tests = [_condition(t, values[t.input], coder, t.input in flags) for t in when]
             branches.append((call("and", *tests), Const(rule.bin)))
         return Case(tuple(branches), Const(rules[last].bin))
 
@@ -145,9 +165,10 @@ class _Translation:
         self._reasons(reasons)
         for name, value in zip(points_names(card), points, strict=True):
             self.outputs[name] = "integer", value
-        outputs = self._unless_unscored()
-        sums = total.name, fine_total.name
-        return Program(card.inputs, tuple(self.program.steps), outputs, tallies, base, sums)
+        results = tuple(Step(name, *each) for name, each in self.outputs.items())
+        unscored, sums = self._unscored(), (total.name, fine_total.name)
+        steps = tuple(self.program.steps)
+        return Program(card.inputs, steps, results, unscored, tallies, base, sums)
 
     def _scores(self, total: Ref, billionths: Ref) -> tuple[Ref, Node]:
         add, scale = self.program.add, self.card.scale
@@ -179,26 +200,20 @@ class _Translation:
 
     def _flags(self) -> Node:
         """A row that cannot be read gets only the flags that say so."""
-
-        def joined(name: str, pieces: Sequence[Node]) -> Node:
-            if not pieces:
-                return Const("")
-            text = self.program.add(name, "text", call("join", *pieces))
-            return Case(((Among(text, ("",)), Const("")),), call("drop", text, len(FLAG_SEPARATOR)))
-
-        raised = []
+        add, raised = self.program.add, []
         for each, at in self.scored:
             flags = [bin_.flag or ("no_evidence" if bin_.refuse else None) for bin_ in each.bins]
             texts = [FLAG_SEPARATOR + flag_text(each.name, flag) if flag else "" for flag in flags]
-            raised += [Pick(at, tuple(texts))] if any(texts) else []
-        usual, invalid = joined("flags_raised", raised), self.features.invalid
-        if not invalid:
-            return usual
+            raised += [Pick(at, tuple(texts)).as_case()] if any(texts) else []
+        text: Node = add("flags_raised", "text", call("join", *raised)) if raised else Const("")
         faults = [
             Case(((holds, Const(FLAG_SEPARATOR + flag_text(name, "invalid"))),), Const(""))
-            for name, holds in invalid.items()
+            for name, holds in self.features.invalid.items()
         ]
-        return Case(((call("or", *invalid.values()), joined("flags_invalid", faults)),), usual)
+        if faults:
+            invalid = add("flags_invalid", "text", call("join", *faults))
+            text = add("flags_given", "text", Case(((Among(invalid, ("",)), text),), invalid))
+        return call("drop", text, len(FLAG_SEPARATOR)) if isinstance(text, Ref) else text
 
     def _policy(self, policy: Policy, score: Ref, pd: Node) -> None:
         self.program.section = "policy"
@@ -240,18 +255,13 @@ class _Translation:
         left: Sequence[Node] = ranks
         for place in range(1, count + 1):
             lowest = add(f"lowest_rank_{place}", "integer", call("least", *left))
-            self.outputs[f"reason_{place}"] = "text", Pick(lowest, (*found.texts, None))
+            self.outputs[f"reason_{place}"] = "text", Pick(lowest, (*found.texts, None), "reasons")
             left = [Case(((Compare(r, ">", lowest), r),), Const(found.none)) for r in ranks]
 
-    def _unless_unscored(self) -> tuple[Step, ...]:
+    def _unscored(self) -> Node | None:
         self.program.section = "refusals"
         faults = list(self.features.invalid.values())
         for each, at in self.scored:
             refused = tuple(index for index, bin_ in enumerate(each.bins) if bin_.refuse)
             faults += [Among(at, refused)] if refused else []
-        if faults:
-            faults = [self.program.holds("is_unscored", call("or", *faults))]
-        return tuple(
-            Step(name, kind, missing_if([] if name == "flags" or v == MISSING else faults, v))
-            for name, (kind, v) in self.outputs.items()
-        )
+        return self.program.holds("is_unscored", call("or", *faults)) if faults else None

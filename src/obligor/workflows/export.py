@@ -9,6 +9,7 @@ from pathlib import Path
 from obligor import export
 from obligor.card.file import CardSource, as_card
 from obligor.card.model import Card
+from obligor.data.table import Source
 from obligor.errors import ObligorError, quoted, suggestion
 from obligor.export.sql import DEFAULT_DIALECT, DEFAULT_TABLE, kept_columns
 from obligor.export.translate import DEFAULT_REASONS
@@ -52,14 +53,17 @@ def export_card(
     for each in filter(None, (path, probe_path)):
         refuse_to_overwrite(each, force, inputs=[card])
     card = as_card(card)
-    files, notes, count = {}, [], 0
+    files, notes = {}, []
+    finite = to == "xlsx"
+    made = export.probes(card, keep=keep, reasons=reasons, finite=finite) if probe_path else None
     if path and to:
-        files[path] = _content(card, to, dialect, table, keep, reasons)
+        files[path] = _content(card, to, dialect, table, keep, reasons, made)
+    if finite and probe_path:
+        notes.append("The Batch sheet holds the probes. Open and save it, then verify it.")
     if to == "sql" and not kept_columns(card, keep):
         notes.append("The query returns no id, so its rows cannot be joined back. Add --keep COL.")
-    if probe_path:
-        made = export.probes(card, keep=keep, reasons=reasons, finite=to == "xlsx")
-        content, count = BytesIO(), len(made)
+    if probe_path and made is not None:
+        content = BytesIO()
         # Probes are for machines, and an apostrophe before a category would change its bin.
         is_csv = probe_path.suffix.lower() == ".csv"
         made.write_csv(content) if is_csv else made.write_parquet(content)
@@ -67,7 +71,7 @@ def export_card(
     for each, written in files.items():
         with whole_file(each) as draft:
             draft.write_bytes(written)
-    return Exported(path, count, tuple(notes))
+    return Exported(path, 0 if made is None else len(made), tuple(notes))
 
 
 def _format(to: str | None, out: Path | None, probes: Path | None) -> str | None:
@@ -96,6 +100,7 @@ def _content(
     table: str | None,
     keep: Sequence[str] | None,
     reasons: int,
+    probes: Source,
 ) -> bytes:
     match to:
         case "sql":
@@ -106,7 +111,7 @@ def _content(
         case "python":
             return export.to_python(card, reasons=reasons).encode()
         case "xlsx":
-            return export.to_xlsx(card, reasons=reasons)
+            return export.to_xlsx(card, applicants=probes, reasons=reasons)
     content = BytesIO()
     write_csv(export.points_table(card), content)
     return content.getvalue()

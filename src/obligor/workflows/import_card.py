@@ -13,7 +13,7 @@ from obligor.card.scale import Scale
 from obligor.data.table import Source
 from obligor.errors import ObligorError
 from obligor.files import refuse_to_overwrite
-from obligor.study.settings import Labelling, given
+from obligor.study.settings import Labelling, Reading, given
 from obligor.study.values import Cell
 
 
@@ -37,6 +37,7 @@ def import_card(
 
     A `cutoff` gives it decisions, and `scale={"score": 600, "odds": 50, "pdo": 20}` a PD. `data`
     with a `target` gives it counts, a monitoring baseline and, if it has no scale, a fitted one.
+    `read` says how to read the data or, without data, the points table.
     """
     if out is not None:
         if Path(out).suffix.lower() != ".json":
@@ -45,7 +46,8 @@ def import_card(
     labels = given({"target": target, "bad": bad, "good": good, "weight": weight, "count": count})
     if (data is None and labels) or (data is not None and target is None):
         raise ObligorError("Give data and its outcome column together (--data, --target).")
-    card = with_cutoff(_card_of(source), cutoff, approve_from)
+    reading = Reading.checked(read, "read") if read and data is None else None
+    card = with_cutoff(_card_of(source, reading), cutoff, approve_from)
     if scale:
         card = _rescaled(card, scale)
     if data is not None:
@@ -57,10 +59,10 @@ def import_card(
     return card
 
 
-def _card_of(source: Any) -> Card:
-    if isinstance(source, Card | str | os.PathLike):
+def _card_of(source: Any, reading: Reading | None) -> Card:
+    if isinstance(source, Card) or (isinstance(source, str | os.PathLike) and reading is None):
         return as_card(source)
-    return from_optbinning(source) if is_optbinning(source) else read_points_table(source)
+    return from_optbinning(source) if is_optbinning(source) else read_points_table(source, reading)
 
 
 def _rescaled(card: Card, scale: Mapping[str, Any]) -> Card:
