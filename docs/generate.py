@@ -1,15 +1,21 @@
 """Write the pages that are made from the code: `python -m docs.generate`."""
 
+import inspect
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
 import tomlkit
+import typer
 
+import obligor
 from obligor.card.file import card_schema
+from obligor.cli.app import app
+from obligor.cli.options import READING_PANEL
 from obligor.study.settings import Study
 from obligor.study.values import Settings
 
+_PARAGRAPH = "\n\n"
 INTRODUCTION = """\
 # The study file
 
@@ -18,6 +24,25 @@ suggests the nearest one. `obligor init` writes a first one, and a run folder's 
 every default filled in. In Python, the same settings are keywords, with a section as a dictionary.
 
 This page is made from the settings' types by `make docs`.
+"""
+
+
+COMMANDS = """\
+# Commands
+
+The exit code is 0 when done, 1 when a check failed (`verify`, or a trigger of `monitor`), and 2 for
+bad input, which gets one message. A run folder appears whole or not at all. It never replaces an
+earlier one without `--force`, and then only one that Obligor wrote.
+
+This page is made from the commands by `make docs`. `obligor COMMAND --help` says the same.
+"""
+NAMES = """\
+# Python names
+
+Every command is a function, every function that takes a table also takes a path, and every refusal
+is an `obligor.ObligorError`. Names that are not listed here may change.
+
+This page is made from the docstrings by `make docs`. `help(name)` gives the types too.
 """
 
 
@@ -60,10 +85,77 @@ def _sections(model: type[Settings], path: str, heading: str, seen: set[type]) -
             yield from _sections(section, name + ".", f"`{title}`", seen)
 
 
+def _one_line(text: str | None) -> str:
+    return " ".join((text or "").split()).replace("|", "\\|")
+
+
+def _options(parameters: list[Any]) -> Iterator[str]:
+    yield "| Argument | Meaning |\n|---|---|"
+    for each in parameters:
+        name = each.opts[0] if each.param_type_name == "option" else each.name.upper()
+        choices = _choices(each.type_descriptor.annotation)
+        value = "\\|".join(map(str, choices)) or (name.startswith("--") and each.metavar) or ""
+        shown = each.default not in (None, False) and not each.required
+        more = " Required." * each.required + f" Default: `{each.default}`." * shown
+        yield f"| `{f'{name} {value}'.strip()}` | {_one_line(each.help)}{more} |"
+
+
+def _commands() -> Iterator[str]:
+    reading = []
+    for name, command in typer.main.get_command(app).commands.items():
+        shared = [each for each in command.params if each.rich_help_panel == READING_PANEL]
+        own = [each for each in command.params if each not in shared]
+        yield f"\n## `obligor {name}`\n\n{inspect.cleandoc(command.help)}\n"
+        yield from _options(own)
+        if shared:
+            reading = shared
+            yield "\nIt also takes the [reading options](#reading-options)."
+    yield "\n## Reading options\n"
+    yield from _options(reading)
+
+
+def _call(name: str, function: Any) -> str:
+    """A signature without its types."""
+    signature = inspect.signature(function)
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in signature.parameters.values()
+        if each.name != "self" and not inspect.isfunction(each.default)
+    ]
+    return f"{name}{inspect.Signature(parameters)}".replace(", *)", ")")
+
+
+def _names(module: Any) -> Iterator[str]:
+    yield f"\n## `{module.__name__}`\n\n{inspect.getdoc(module).splitlines()[0]}\n"
+    yield "| Name | What it is |\n|---|---|"
+    found = {name: getattr(module, name) for name in module.__all__ if not name.startswith("_")}
+    for name, each in found.items():
+        if inspect.isfunction(each) or inspect.isclass(each):
+            yield _entry(name, each)
+        if each in (obligor.Card, obligor.Bins):
+            methods = (m for m in vars(each).items() if inspect.isfunction(m[1]) and m[0][0] != "_")
+            yield from (_entry(f"{name}.{method}", function) for method, function in methods)
+    for each in filter(inspect.ismodule, found.values()):
+        yield from _names(each)
+
+
+def _entry(name: str, value: Any) -> str:
+    shown = _call(name, value) if inspect.isfunction(value) else name
+    return (
+        f"| `{_one_line(shown)}` | "
+        f"{_one_line((inspect.getdoc(value) or '').split(_PARAGRAPH)[0])} |"
+    )
+
+
 def pages() -> dict[str, str]:
     """Each generated file's text, by name."""
     study = "\n".join(_sections(Study, "", "Top level", set()))
-    return {"study.md": INTRODUCTION + study + "\n", "card.schema.json": card_schema()}
+    return {
+        "study.md": INTRODUCTION + study + "\n",
+        "commands.md": COMMANDS + "\n".join(_commands()) + "\n",
+        "python.md": NAMES + "\n".join([*_names(obligor), *_names(obligor.sklearn)]) + "\n",
+        "card.schema.json": card_schema(),
+    }
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ Force: TypeAlias = Annotated[
     bool, typer.Option("--force", metavar="", help="Replace an earlier result.")
 ]
 
+READING_PANEL = "Reading the file"
+
 
 def column(help_: str) -> Any:
     """An option that names a column."""
@@ -80,7 +82,7 @@ def sections(**named: dict[str, Any]) -> dict[str, Any]:
 
 
 def _reading(kind: Any, help_: str, *names: str, metavar: str | None = None) -> Any:
-    option = typer.Option(*names, help=help_, metavar=metavar, rich_help_panel="Reading the file")
+    option = typer.Option(*names, help=help_, metavar=metavar, rich_help_panel=READING_PANEL)
     return Annotated[kind | None, option]
 
 
