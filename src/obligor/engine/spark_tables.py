@@ -12,7 +12,7 @@ import polars as pl
 
 from obligor.engine.lazy import LazyRows
 from obligor.engine.passes import count_bytes, start_pass
-from obligor.engine.rows import Batch, Rows, batches_of
+from obligor.engine.rows import Batch, Rows, batches_of, collect
 from obligor.engine.sessions import refusing_failure
 from obligor.engine.spark import COLUMNS, Cluster, Lease, as_arrow, holding, tasks_for, unshared
 from obligor.engine.spill import from_bytes, refusing_full_disk, to_bytes
@@ -130,6 +130,11 @@ def _gathered(parts: Iterator[Any], names: list[str], batch_rows: int) -> Iterat
             waiting = [rest]
     if sum(map(len, waiting)):
         yield pl.concat(waiting)
+
+
+def as_table(rows: Rows) -> Any:
+    """A Spark DataFrame of rows that are on Spark, and otherwise a Polars table."""
+    return as_frame(rows) if on_spark(rows) else collect(rows)
 
 
 def as_frame(rows: Rows) -> Any:

@@ -1,16 +1,22 @@
 """A behavioural study as an ordinary one, whose loans are account-months."""
 
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import polars as pl
 
-from obligor.data.names import UNSETTLED
-from obligor.data.table import Table, open_table
+from obligor.data.names import ROW, UNSETTLED
+from obligor.data.table import Table
+from obligor.engine import Batch, no_rows, numbered
 from obligor.errors import ObligorError
-from obligor.portfolio.behaviour import behaviour_table, define_behaviour
+from obligor.portfolio.behaviour import behaviour_rows, define_behaviour
 from obligor.portfolio.panel import Panel
-from obligor.portfolio.sample import CODING, as_dates, history_notes, outcome_and_reason
+from obligor.portfolio.sample import (
+    CODING,
+    as_dates,
+    history_notes,
+    outcome_and_reason,
+    stand_in_notes,
+)
 from obligor.study.behaviour import BUILD_DEFAULTS, DPD, Behaviour, PanelFeature
 from obligor.study.settings import Labelling, Study
 
@@ -25,31 +31,30 @@ def account_months(settings: L, behaviour: Behaviour, panel: Panel) -> tuple[L, 
     features = definition.features or ()
     # Days past due is always there, as the ranking to beat.
     wider = definition.model_copy(update={"features": tuple(dict.fromkeys((DPD, *features)))})
-    found = behaviour_table(panel, wider)
-    if found["bad"].null_count() == len(found):
+    found = behaviour_rows(panel, wider)
+    if not found.fold(lambda batch: batch["bad"].count()):
         outcome = definition.outcome
         raise ObligorError(
             f"{panel.name} has no open account from MOB {outcome.from_mob} with {outcome.horizon} "
             "later months to learn from. Give a longer history, or lower behaviour.outcome.horizon."
         )
-    dates, notes = as_dates(found["month"], panel)
-    weights = {role: role for role in ("weight", "count") if role in found}
-    rows = found.select(
-        pl.col("id").alias(ACCOUNT),
-        dates.alias(MONTH),
-        *(each.name for each in wider.features or ()),
-        *weights,
-        *outcome_and_reason(settings.target),
-    )
-    table = open_table(rows.rename({UNSETTLED: "reason"}), settings.read)
-    table = replace(
-        table.only(*(name for name in rows.columns if name != UNSETTLED)),
-        name=panel.name,
-        rows=table.rows.map(lambda batch: batch.rename({"reason": UNSETTLED})),
-        notes=(*notes, *history_notes(panel)),
-    )
+    weights = {role: role for role in ("weight", "count") if role in found.columns()}
+
+    def as_loans(batch: Batch) -> Batch:
+        return batch.select(
+            pl.col("id").alias(ACCOUNT),
+            as_dates(batch["month"], panel).alias(MONTH),
+            *(each.name for each in wider.features or ()),
+            *weights,
+            *outcome_and_reason(settings.target),
+            ROW,
+        )
+
+    rows = numbered(found, ROW, "id").map(as_loans).keep()
+    schema = {n: kind for n, kind in no_rows(rows).schema.items() if n not in (ROW, UNSETTLED)}
+    table = Table(panel.name, rows, schema, (*stand_in_notes(panel), *history_notes(panel)))
     changes: dict[str, Any] = {"behaviour": definition, "borrower": ACCOUNT, "date": MONTH}
-    types = {ACCOUNT: "text"} if rows.schema[ACCOUNT] == pl.String else {}
+    types = {ACCOUNT: "text"} if schema[ACCOUNT] == pl.String else {}
     changes["read"] = settings.read.model_copy(update={"types": types})
     changes["evidence"] = _unless_set(settings, "evidence")
     if isinstance(settings, Study):

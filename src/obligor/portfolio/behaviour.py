@@ -10,6 +10,8 @@ import polars as pl
 from obligor.arrays import Ints, Mask
 from obligor.data.dates import parse_dates
 from obligor.data.table import Source
+from obligor.engine import Rows
+from obligor.engine.spark_tables import as_table
 from obligor.errors import ObligorError, listed, quoted
 from obligor.portfolio import labelling
 from obligor.portfolio.panel import MONEY, NEVER, Fate, Histories, Panel
@@ -48,14 +50,19 @@ def define_behaviour(panel: Panel, behaviour: Behaviour | Mapping[str, Any] | No
 
 def behaviour_table(
     panel: Source, behaviour: Behaviour | Mapping[str, Any] | None = None, **settings: Any
-) -> pl.DataFrame:
+) -> Any:
     """One row per open account and month: `id`, `month`, features, `outcome`, `bad`, `reason`.
 
     A month whose horizon runs past the panel is immature, even if the account has gone bad.
     An account that closes within the horizon is good, and one that vanishes is indeterminate.
+    A panel on Spark gives a Spark DataFrame.
     """
     book = read_panel(panel, **settings)
-    definition = define_behaviour(book, behaviour)
+    return as_table(behaviour_rows(book, define_behaviour(book, behaviour)))
+
+
+def behaviour_rows(book: Panel, definition: Behaviour) -> Rows:
+    """The rows of `behaviour_table`, left where the panel is."""
 
     def rows(each: Histories) -> pl.DataFrame:
         scored = scored_months(each, definition.outcome)
@@ -63,7 +70,7 @@ def behaviour_table(
         table = feature_rows(each, definition, book, scored)
         return table.with_columns(**labelling.outcome_columns(verdicts))
 
-    return book.table(rows)
+    return book.derive(rows)
 
 
 def behaviour_features(
@@ -72,7 +79,7 @@ def behaviour_features(
     *,
     as_of: date | str | int | None = None,
     **settings: Any,
-) -> pl.DataFrame:
+) -> Any:
     """The rows of `behaviour_table` for one month, the latest by default, without an outcome."""
     book = read_panel(panel, **settings)
     definition, month = define_behaviour(book, behaviour), month_number(as_of, book)
@@ -81,7 +88,7 @@ def behaviour_features(
         scored = scored_months(each, definition.outcome) & (each.month == month)
         return feature_rows(each, definition, book, scored)
 
-    return book.table(rows)
+    return as_table(book.derive(rows))
 
 
 def month_number(as_of: date | str | int | None, panel: Panel) -> int:

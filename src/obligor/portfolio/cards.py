@@ -10,7 +10,7 @@ from obligor.card.model import Card
 from obligor.card.scoring import score_table
 from obligor.data.names import INTERNAL
 from obligor.data.table import Source, open_table
-from obligor.engine import Batch, collect
+from obligor.engine import Batch, left_join
 from obligor.errors import ObligorError, counted
 from obligor.portfolio.behaviour import define_behaviour, feature_rows
 from obligor.portfolio.cells import Cells, read_ids
@@ -87,18 +87,19 @@ def with_scores(panel: Panel, card: Card, loans: Source | None, reading: Reading
     tiers = tuple(each.name for each in reversed(card.policy.tiers)) if card.policy else ()
     name = CARD_TIER if tiers else CARD_SCORE
     results = {CARD_PD: pl.col("pd"), name: pl.col("tier" if tiers else "score")}
-    scores = collect(scored.rows.map(lambda batch: batch.select(_KEY, **results))).unique()
-    if len(repeated := scores.filter(pl.col(_KEY).is_duplicated())):
+    scores = scored.rows.map(lambda batch: batch.select(_KEY, **results)).group(_KEY)
+    scores = scores.map(lambda batch: batch.unique()).keep()
+
+    def first_repeated(batch: Batch) -> list[str]:
+        return batch[_KEY].filter(batch[_KEY].is_duplicated()).bottom_k(1).to_list()
+
+    if repeated := scores.fold(first_repeated):
         raise ObligorError(
-            f"{table.name} has rows that score differently for loan {repeated[_KEY].min()!r}. "
+            f"{table.name} has rows that score differently for loan {min(repeated)!r}. "
             "Keep one row per loan."
         )
-
-    def join(batch: Batch) -> Batch:
-        key = pl.col("id").cast(pl.String).alias(_KEY)
-        return batch.with_columns(key).join(scores, _KEY, "left", maintain_order="left").drop(_KEY)
-
-    rows = panel.rows.map(join).keep()
+    histories = panel.rows.map(lambda b: b.with_columns(pl.col("id").cast(pl.String).alias(_KEY)))
+    rows = left_join(histories, scores, _KEY).map(lambda batch: batch.drop(_KEY)).keep()
     notes = [note for note in scored.notes if note not in panel.notes]
     if unscored := rows.fold(lambda batch: batch[name].null_count()):
         notes.append(

@@ -9,6 +9,8 @@ import polars as pl
 
 from obligor.arrays import Floats, Ints
 from obligor.data.table import Source
+from obligor.engine import Rows
+from obligor.engine.spark_tables import as_table
 from obligor.errors import ObligorError
 from obligor.portfolio.panel import (
     LOANS,
@@ -53,16 +55,21 @@ def outcome_columns(verdicts: Ints) -> dict[str, pl.Series]:
 
 def labels(
     panel: Source, label: str | Label, *, indeterminate_from: int | None = None, **settings: Any
-) -> pl.DataFrame:
+) -> Any:
     """One row per loan: `id`, `originated`, `outcome`, `bad` and `reason`.
 
     `label` is a name such as `fpd30`, `dpd30_within_mob3` or `dpd90_at_mob6`. A loan too young
     for it is immature even if it is already late, since keeping only the bad ones among young
-    loans would inflate the bad rate.
+    loans would inflate the bad rate. A panel on Spark gives a Spark DataFrame.
     """
     book = read_panel(panel, **settings)
     definition = Label.named(label) if isinstance(label, str) else label
     definition = definition.model_copy(update=given({"indeterminate_from": indeterminate_from}))
+    return as_table(label_rows(book, definition))
+
+
+def label_rows(book: Panel, definition: Label) -> Rows:
+    """The rows of `labels`, left where the panel is."""
     require_fit(definition, book)
 
     def label_loans(each: Histories) -> pl.DataFrame:
@@ -72,7 +79,7 @@ def labels(
         weights = {name: each.batch[name] for name in ("weight", "count") if name in each.batch}
         return pl.DataFrame(known | outcome_columns(verdicts(each, definition, book)) | weights)
 
-    return book.table(label_loans)
+    return book.derive(label_loans)
 
 
 def verdicts(each: Histories, label: Label, panel: Panel) -> Ints:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from obligor.data.names import UNSETTLED
+from obligor.data.names import INTERNAL, UNSETTLED
 from obligor.data.table import Source, Table, open_table
-from obligor.engine import Batch
+from obligor.engine import Batch, left_join, no_rows
 from obligor.errors import ObligorError, quoted
 from obligor.portfolio.account_months import L, account_months
 from obligor.portfolio.cells import Cells, read_ids
-from obligor.portfolio.labelling import labels
+from obligor.portfolio.labelling import label_rows
 from obligor.portfolio.panel import Panel
 from obligor.portfolio.reading import open_panel
 from obligor.portfolio.sample import (
@@ -25,11 +25,13 @@ from obligor.portfolio.sample import (
     as_dates,
     history_notes,
     outcome_and_reason,
+    stand_in_notes,
 )
 from obligor.study.label import Label
 from obligor.study.settings import Labelling
 
 ORIGINATED = "origination_month"
+_KEY, _MATCHED = INTERNAL + "key", INTERNAL + "matched"
 
 
 @dataclass(frozen=True)
@@ -94,24 +96,31 @@ def with_labels(
             f"{table.name} already has a column {quoted(label.name)}. Rename it, or name it as "
             "the target in place of the label."
         )
-    found, roles = labels(panel, label), roles or {}
-    dates, notes = as_dates(found["originated"], panel)
-    known = found.select(
-        *((dates if role == "date" else found[role]).alias(name) for name, role in roles.items()),
-        *outcome_and_reason(label.name),
-    )
-    keys = pl.DataFrame({"key": found["id"].cast(pl.String)}).with_row_index("at")
+    roles = roles or {}
 
-    def add(batch: Batch) -> Batch:
-        key = read_ids(Cells(table.name, batch, id_)).cast(pl.String).to_frame("key")
-        at = key.join(keys, on="key", how="left", maintain_order="left")["at"]
-        own = known.select(pl.all().gather(at))
-        unmatched = pl.when(at.is_null()).then(pl.lit(NO_HISTORY, REASONS))
-        return batch.hstack(own.with_columns(unmatched.otherwise(UNSETTLED).alias(UNSETTLED)))
+    def known(found: Batch) -> Batch:
+        dates = as_dates(found["originated"], panel)
+        return found.select(
+            found["id"].cast(pl.String).alias(_KEY),
+            *((dates if role == "date" else found[role]).alias(n) for n, role in roles.items()),
+            *outcome_and_reason(label.name),
+            pl.repeat(True, pl.len()).alias(_MATCHED),
+        )
 
-    schema = table.schema | {n: kind for n, kind in known.schema.items() if n != UNSETTLED}
-    notes = [*(notes if "date" in roles.values() else ()), *history_notes(panel)]
-    return replace(table, rows=table.rows.map(add), schema=schema, notes=(*table.notes, *notes))
+    def keyed(batch: Batch) -> Batch:
+        key = read_ids(Cells(table.name, batch, id_)).cast(pl.String)
+        return batch.with_columns(key.alias(_KEY))
+
+    def settled(batch: Batch) -> Batch:
+        unmatched = pl.when(pl.col(_MATCHED).is_null()).then(pl.lit(NO_HISTORY, REASONS))
+        reason = unmatched.otherwise(pl.col(UNSETTLED).cast(REASONS))
+        return batch.with_columns(reason.alias(UNSETTLED)).drop(_KEY, _MATCHED)
+
+    labelled = label_rows(panel, label).map(known)
+    added = {n: kind for n, kind in no_rows(labelled).schema.items() if not n.startswith(INTERNAL)}
+    rows = left_join(table.rows.map(keyed), labelled, _KEY).map(settled).keep()
+    notes = [*(stand_in_notes(panel) if "date" in roles.values() else ()), *history_notes(panel)]
+    return replace(table, rows=rows, schema=table.schema | added, notes=(*table.notes, *notes))
 
 
 def _labelled(settings: L, label: Label, table: Table, panel: Panel) -> tuple[L, Table]:

@@ -229,10 +229,14 @@ class Panel:
         """The sum of a summary over all loans."""
         return self.rows.fold(lambda batch: reduce(add, _in_chunks(summarise, batch)))
 
-    def table(self, transform: Callable[[Histories], Batch]) -> pl.DataFrame:
+    def derive(self, transform: Callable[[Histories], Batch]) -> Rows:
         """Rows made from each loan's history, by `id`. A loan's own rows keep their order."""
-        table = collect(self.rows.map(lambda batch: pl.concat(_in_chunks(transform, batch))))
-        return table if table["id"].is_sorted() else table.sort("id", maintain_order=True)
+        ordered = self.rows.group("id", ordered=True)
+        return ordered.map(lambda batch: pl.concat(_in_chunks(transform, batch))).keep()
+
+    def table(self, transform: Callable[[Histories], Batch]) -> pl.DataFrame:
+        """Those rows in memory."""
+        return collect(self.derive(transform))
 
     def __repr__(self) -> str:
         first, last = map(self.calendar.name, (self.calendar.first, self.calendar.last))

@@ -20,17 +20,21 @@ def outcome_and_reason(target: str) -> list[pl.Expr]:
     return [outcome.alias(target), reason.alias(UNSETTLED)]
 
 
-def as_dates(months: pl.Series, panel: Panel) -> tuple[pl.Series, list[str]]:
+def as_dates(months: pl.Series, panel: Panel) -> pl.Series:
     """Stages are spans of dates, so months that are only numbers get stand-ins."""
     if panel.calendar.dated:
-        return months, []
+        return months
     step = pl.lit(months) - panel.calendar.first
-    dates = pl.select(pl.date(_STAND_IN_YEAR + step // 12, step % 12 + 1, 1)).to_series()
+    return pl.select(pl.date(_STAND_IN_YEAR + step // 12, step % 12 + 1, 1)).to_series()
+
+
+def stand_in_notes(panel: Panel) -> list[str]:
+    """What a reader must know of the dates that `as_dates` gives."""
     note = (
         f"The months of {panel.name} are numbers, so the dates here are stand-ins: month "
         f"{panel.calendar.first} is shown as January {_STAND_IN_YEAR}."
     )
-    return dates, [note]
+    return [] if panel.calendar.dated else [note]
 
 
 def history_notes(panel: Panel) -> list[str]:
