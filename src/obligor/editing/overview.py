@@ -1,5 +1,6 @@
 """Every column side by side."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ from obligor.editing.changes import choice
 from obligor.editing.column import Column, has_bins
 from obligor.editing.sample import Sample
 from obligor.errors import ObligorError
+from obligor.fitting.memo import Same
 from obligor.fitting.screening import verdict_by_name
 from obligor.study.settings import Study
 
@@ -47,7 +49,9 @@ def column_table(sample: Sample, study: Study, card: Card) -> pl.DataFrame:
         row = dict(fate) | {"reason": why_not(fate), "choice": choice(study, fate.column)}
         skipped = fate.column in slow and fate.iv is None
         column = None if skipped else viewable(sample, study, fate.column)
-        rows.append(row | _figures(column) if column else row)
+        if column:
+            row |= sample.memo.recall(("figures", Same(column.binned)), partial(_figures, column))
+        rows.append(row)
     table = pl.DataFrame([{key: row.get(key) for key in _SCHEMA} for row in rows], _SCHEMA)
     order = pl.col("status").rle_id()
     return table.sort(order, "iv", descending=[False, True], nulls_last=True, maintain_order=True)
