@@ -33,6 +33,7 @@ from obligor.data.frames import like
 from obligor.data.names import ROW
 from obligor.data.table import Source, open_table
 from obligor.engine import collect
+from obligor.engine.spark_tables import as_frame, is_spark
 from obligor.errors import counted
 from obligor.files import write_text
 from obligor.study.formula import columns_in
@@ -117,10 +118,15 @@ class Card(Value):
         them. `reasons=4` adds `reason_1` to `reason_4`.
 
         The result is a Polars table, or for a pandas table a pandas one with the same index.
+        A Spark DataFrame has no index, so it comes back whole with the results beside it.
         With `on_invalid="flag"`, a row that cannot be read is flagged and left unscored.
         `read` takes the settings of a study's `[read]` section.
         """
         reading = Reading.checked(read or {}, where="read")
+        if is_spark(data):
+            from obligor.export.spark import score_frame
+
+            return score_frame(self, data, reading, on_invalid, reasons)
         table = open_table(data, reading, mark_ragged=on_invalid == "flag")
         scored = score_table(self.compiled, table, reading, on_invalid, reasons=reasons)
         return like(collect(scored.rows).drop(ROW), data)
@@ -147,7 +153,8 @@ class Card(Value):
         if data is None:
             return shap_by_bin(self)
         reading = Reading.checked(read or {}, where="read")
-        return like(collect(shap_rows(self, open_table(data, reading), reading)), data)
+        rows = shap_rows(self, open_table(data, reading), reading)
+        return as_frame(rows) if is_spark(data) else like(collect(rows), data)
 
     def clipped_share(self) -> float:
         """The share of the training loans whose score is at an end of the scale's range."""

@@ -26,7 +26,7 @@ from obligor.study.settings import Reading
 OnInvalid: TypeAlias = Literal["error", "flag"]
 FLAG_SEPARATOR = "; "
 RESULTS = ("score", "score_exact", "pd", "flags")
-_ADVICE = 'To score the other rows and flag this one, use --on-invalid flag (on_invalid="flag").'
+ADVICE = 'To score the other rows and flag this one, use --on-invalid flag (on_invalid="flag").'
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,12 @@ def check_reasons(reasons: int) -> None:
         raise ObligorError(f"reasons must be from 0 to {MAX_REASONS} (got {quoted(reasons)}).")
 
 
+def check_on_invalid(on_invalid: OnInvalid) -> None:
+    """Refuse an unknown way to treat unreadable rows."""
+    if on_invalid not in ("error", "flag"):
+        raise ObligorError(f'on_invalid must be "error" or "flag" (got {quoted(on_invalid)}).')
+
+
 def score_table(
     card: Compiled,
     table: Table,
@@ -86,8 +92,7 @@ def table_coder(
     card: Compiled, table: Table, reading: Reading, on_invalid: OnInvalid = "error"
 ) -> tuple[Callable[[Batch], Coded], list[str]]:
     """A function that codes this table's batches, and notes on how they are read."""
-    if on_invalid not in ("error", "flag"):
-        raise ObligorError(f'on_invalid must be "error" or "flag" (got {quoted(on_invalid)}).')
+    check_on_invalid(on_invalid)
     bindings, notes = bind_inputs(card.inputs, table, reading)
 
     def code(batch: Batch) -> Coded:
@@ -232,10 +237,10 @@ def _refuse_unscorable(
         index, binding = int(invalid[name].argmax()), bindings[name]
         raise ObligorError(
             f"{cell_place(table, batch, binding.column, index)}: "
-            f"{binding.type.fault(batch[binding.column][index])}. {_ADVICE}"
+            f"{binding.type.fault(batch[binding.column][index])}. {ADVICE}"
         )
     for term, own in zip(card.terms, cells, strict=True):
         if (mask := _in_cells(own, term.refused)) is not None:
             index = int(mask.argmax())
             place = f"{table}, {row_place(batch, index)}"
-            raise ObligorError(f"{place}: {term.refusal(int(own[index]))}. {_ADVICE}")
+            raise ObligorError(f"{place}: {term.refusal(int(own[index]))}. {ADVICE}")

@@ -50,7 +50,7 @@ def to_sql(
         _named([writer.text(writer.source_column(name))], f"kept_{n}")
         for n, name in enumerate(kept)
     ]
-    for name, section, steps in _stages(program.steps):
+    for name, section, steps in stages(program.steps):
         select = _select([*carried, *(_named(writer.step(s), s.name) for s in steps)], source)
         note = SECTIONS[section] if name == f"card_{section}" else ""
         ctes.append(_cte(name, note, [*select, writer.fence] if writer.fence else select))
@@ -78,7 +78,7 @@ def _cte(name: str, note: str, select: list[str]) -> str:
     return "\n".join([f"-- {note}", *lines] if note else lines)
 
 
-def _stages(steps: Sequence[Step]) -> Iterator[tuple[str, str, list[Step]]]:
+def stages(steps: Sequence[Step]) -> Iterator[tuple[str, str, list[Step]]]:
     """Steps in groups that read only earlier groups, since a SELECT cannot read its own columns."""
     for section in SECTIONS:
         own = [each for each in steps if each.section == section]
