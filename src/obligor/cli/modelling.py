@@ -60,6 +60,8 @@ def build(
     count: options.Count = None,
     special: options.Special = None,
     borrower: options.Borrower = None,
+    panel: options.Panel = None,
+    label: options.Label = None,
     horizon: options.Horizon = None,
     event_date: options.EventDate = None,
     event_lag: options.EventLag = None,
@@ -99,6 +101,8 @@ def build(
             special=special,
             read=read,
             borrower=borrower,
+            panel=panel,
+            label=label,
             **roles,
             **sections,
         )

@@ -34,6 +34,12 @@ Id: TypeAlias = Annotated[str | None, column("The column that names each loan.")
 Weight: TypeAlias = Annotated[str | None, column("A sampling weight.")]
 Count: TypeAlias = Annotated[str | None, column("How many loans each row stands for.")]
 Borrower: TypeAlias = Annotated[str | None, column("The column that names each borrower.")]
+Panel: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="STUDY", help="A .toml file whose \\[panel] is the history.")
+]
+Label: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="NAME", help="With --panel, in place of --target: fpd30, ...")
+]
 EventDate: TypeAlias = Annotated[str | None, column("The date on which a loan went bad.")]
 Horizon: TypeAlias = Annotated[
     int | None, typer.Option(metavar="MONTHS", help="How long each loan is watched.")

@@ -36,6 +36,8 @@ def validate(
     borrower: options.Borrower = None,
     weight: options.Weight = None,
     count: options.Count = None,
+    panel: options.Panel = None,
+    label: options.Label = None,
     horizon: options.Horizon = None,
     event_date: options.EventDate = None,
     event_lag: options.EventLag = None,
@@ -53,6 +55,7 @@ def validate(
     settings: dict[str, Any] = {"pd": pd, "score": score, "risk": risk, "bad": bad, "good": good}
     settings |= {"target": target, "date": date, "segment": segment, "id": id, "read": read}
     settings |= {"borrower": borrower, "weight": weight, "count": count}
+    settings |= {"panel": panel, "label": label}
     settings |= options.sections(
         outcome=options.outcome(horizon, event_date, event_lag, undated, as_of),
         evidence={"capacities": capacity},

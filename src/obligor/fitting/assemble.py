@@ -97,6 +97,8 @@ def _fates(
         if binned := candidates.bins.get(name):
             figures |= {"iv": binned.iv, "gini": binned.gini, "cramers_v": binned.cramers_v}
             notes += [] if held else binned.notes
+        if behavioural and name != "origination_score":  # computed features hold no codes
+            notes = [note for note in notes if "special code" not in note]
         if first := selected.first_estimates.get(name):
             figures |= {"first_coefficient": round(first.value, 4), "first_p": first.p}
         if not behavioural and (warning := candidates.warnings.get(name)):

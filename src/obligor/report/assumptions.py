@@ -7,6 +7,7 @@ import numpy as np
 from obligor.card.explanation import share_below
 from obligor.card.model import Card
 from obligor.errors import counted, quoted
+from obligor.report.behaviour_findings import BEHAVIOURAL_LIMITS
 from obligor.report.formats import percent, short
 from obligor.study.policy import PolicySettings
 from obligor.validation.results import Build
@@ -55,7 +56,7 @@ def money_assumptions(policy: PolicySettings) -> str:
 
 def settings_in_words(build: Build) -> Iterator[tuple[str, str]]:
     """The settings that shape the card most."""
-    study, card = build.study, build.with_policy
+    study, card = build.study, build.with_policy if build.decides else build.card
     bins, chosen = study.binning, study.selection
     own = f"; own settings for {counted(len(study.bins), 'feature')}" * bool(study.bins)
     how = "Best IV" if bins.method == "optimal" else "Quantiles"
@@ -90,7 +91,8 @@ def settings_in_words(build: Build) -> Iterator[tuple[str, str]]:
         "applicants just above the cut-off" if card.reasons.method == "cutoff" else "all applicants"
     )
     yield "Reasons", f"Shortfall from the average points of {compared}"
-    yield "Money", money_assumptions(study.policy)
+    if build.decides:
+        yield "Money", money_assumptions(study.policy)
 
 
 def limits(build: Build) -> Iterator[str]:
@@ -110,8 +112,11 @@ def limits(build: Build) -> Iterator[str]:
             "The card was edited by hand with the holdout in view, so the holdout's figures are "
             "not an independent check."
         )
-    if not build.study.outcome.horizon:
+    if not build.study.horizon:
         yield "No outcome horizon is set, so the PD has no fixed period."
+    if build.study.behaviour:
+        yield from BEHAVIOURAL_LIMITS
+        return
     yield (
         "Outcomes are known only for loans that were made. Approval rates are shares of those "
         "loans, and applicants who were declined may behave otherwise."

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from obligor.errors import counted, listed, quoted
 from obligor.fitting.screening import AFTER_LENDING, PROTECTED
+from obligor.report.behaviour_findings import workload_findings
 from obligor.report.evidence_findings import SECTIONS
 from obligor.report.findings import SERIOUS, Finding, most_serious_first
 from obligor.report.policy_findings import policy_findings, scale_findings
-from obligor.report.verdicts import FEW_BADS, verdicts
+from obligor.report.verdicts import FEW_BADS, called, verdicts
 from obligor.validation.results import Build, Evidence
 
 SUSPECT_IV = 0.5
@@ -21,7 +22,9 @@ def all_findings(results: Evidence) -> list[Finding]:
     if not isinstance(results, Build):
         return most_serious_first([*_headlines(results), *sample_findings(results)])
     on_policy = [each for each in policy_findings(results) if each.level in SERIOUS]
-    own = [*stage_findings(results), *_columns(results), *scale_findings(results), *on_policy]
+    own = [*stage_findings(results), *_columns(results), *scale_findings(results)]
+    own += on_policy if results.decides else []
+    own += workload_findings(results)
     return most_serious_first([*_headlines(results), *own])
 
 
@@ -40,6 +43,16 @@ def sample_findings(evidence: Evidence) -> Iterator[Finding]:
             few = counted(fewest, "bad" if fewest == row["bads"] else "good")
             where = "data" if row["stage"] == "all" else f"{row['stage']} stage"
             yield Finding("attention", f"The {where} has {few}, too few to rely on.")
+    for name, card in evidence.scored.cards.items():
+        own = (
+            card.outcome and (card.outcome.label or card.outcome.behaviour) and card.outcome.column
+        )
+        if own and evidence.study.meaning and own != evidence.study.target:
+            yield Finding(
+                "attention",
+                f"{called(name, opening=True)} was built for {own}, and is measured here on "
+                f"{evidence.study.target}. Its PDs and its earlier Gini do not carry over.",
+            )
     outcome = evidence.study.outcome
     if outcome.horizon and not outcome.as_of:
         yield Finding(
@@ -69,7 +82,7 @@ def stage_findings(build: Build) -> Iterator[Finding]:
             f"There is no out-of-time evidence, since {reason}. Nothing here shows that the card "
             "holds on later loans.",
         )
-    elif not build.study.outcome.horizon:
+    elif not build.study.horizon:
         yield Finding(
             "note",
             "No outcome horizon is set, so train outcomes may have been settled only after the "
@@ -77,7 +90,8 @@ def stage_findings(build: Build) -> Iterator[Finding]:
         )
     yield from (Finding("attention", text) for text in staged.timeline.overlaps)
     loans = {row["stage"]: row["loans"] for row in build.rows("stages")}
-    for stage, rows in staged.repeats.items():
+    # Most account-months are alike: up to date, and never late.
+    for stage, rows in () if build.study.behaviour else staged.repeats.items():
         many = rows >= _MANY_REPEATS * loans[stage]
         advice = " If they are the same borrowers, the figures flatter the card: set borrower."
         yield Finding(
@@ -117,7 +131,7 @@ def _columns(build: Build) -> Iterator[Finding]:
         for fate in build.card.columns
         if fate.status == "on the card" and (fate.iv or 0) > SUSPECT_IV
     ]
-    if strong:
+    if strong and not build.study.behaviour:
         text = f"IV is above {SUSPECT_IV} for {listed(strong)}: check for leakage."
         yield Finding("note", text)
     for step, why in (

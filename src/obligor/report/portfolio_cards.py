@@ -11,15 +11,13 @@ from obligor.portfolio.cards import behaviour_of
 from obligor.portfolio.collecting import ALREADY_BAD, NO_STATUS, TOO_NEW
 from obligor.portfolio.predictions import Agreement, agreement
 from obligor.portfolio.review import Review
+from obligor.report.behaviour_findings import against_dpd, workload_findings
 from obligor.report.charts.vintages import prediction_chart
-from obligor.report.findings import Finding, Level
+from obligor.report.findings import Finding
 from obligor.report.formats import estimate, percent, short, whole
 from obligor.report.verdicts import FEW_BADS, NOTABLE_RATIO, SERIOUS_RATIO
-from obligor.study.behaviour import DPD
-from obligor.validation.scored import CARD
 
 RECENT = 12
-_LEVELS: dict[str, Level] = {"better": "good", "worse": "attention"}
 
 
 def card_values(review: Review) -> dict[str, Any]:
@@ -56,7 +54,7 @@ def card_values(review: Review) -> dict[str, Any]:
                 caught=pl.col("bads") / pl.col("bads").sum(),
             ),
             "chart": prediction_chart(months, "month", title) if len(months) else None,
-            "workload": _workload(review),
+            "workload": against_dpd(review.build) if review.build else [],
             "reasons": [card.reasons.texts.get(c.name, c.name) for c in card.characteristics],
         }
     return found
@@ -81,25 +79,6 @@ def _list_month(review: Review) -> str:
     return calendar.phrase(
         calendar.name(month_number(review.study.collections.as_of, review.panel))
     )
-
-
-def _workload(review: Review) -> list[dict[str, Any]]:
-    """The card and days past due at each share of accounts, from the card's own build."""
-    if (build := review.build) is None:
-        return []
-    gaps = build.rows("differences", against=DPD.name, metric="capture")
-    return [
-        {
-            "capacity": gap["capacity"],
-            "gain": (gap["difference"], gap["low"], gap["high"]),
-            "verdict": gap["verdict"],
-            **{
-                model: build.rows("workload", model=model, capacity=gap["capacity"])[0]["capture"]
-                for model in (CARD, DPD.name)
-            },
-        }
-        for gap in gaps
-    ]
 
 
 def card_findings(review: Review) -> Iterator[Finding]:
@@ -164,16 +143,8 @@ def _behavioural_findings(review: Review) -> Iterator[Finding]:
     if "balance" in listed and (blank := listed["balance"].null_count()):
         text = f"The list ends with {counted(blank, 'account')} whose balance is blank, by PD."
         yield Finding("attention", text)
-    if rows := _workload(review):
-        row, stage = rows[0], review.build.stage if review.build else ""
-        yield Finding(
-            _LEVELS.get(row["verdict"], "note"),
-            f"Working the riskiest {short(row['capacity'] * 100)}% of accounts, the behavioural "
-            f"card finds {percent(row[CARD], 0)} of the bads, and days past due alone finds "
-            f"{percent(row[DPD.name], 0)}, in the {stage} stage."
-            + " The card is not shown to be better."
-            * (row["verdict"] not in _LEVELS),
-        )
+    if review.build:
+        yield from workload_findings(review.build)
     months = review.tables["behaviour_by_month"].tail(RECENT)
     repeats = min(behaviour_of(card, review.panel).outcome.horizon, max(len(months), 1))
     if found := agreement(months, repeats):

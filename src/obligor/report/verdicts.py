@@ -79,7 +79,7 @@ def _ranking(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
         return "problem", "No better than chance", f"{name} is not shown to beat chance: {figure}."
     if gini.value < WEAK_GINI:
         return "problem", "Weak", f"{name} barely ranks: {figure}."
-    if gini.value > SUSPECT_GINI:
+    if gini.value > SUSPECT_GINI and not evidence.study.behaviour:
         return (
             "attention",
             "Unusually strong",

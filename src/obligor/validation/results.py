@@ -101,6 +101,11 @@ class Build(Evidence):
     alternatives: dict[str, Card]
     """The card before calibration, and under each other treatment of imbalance, by model name."""
 
+    @property
+    def decides(self) -> bool:
+        """A behavioural card ranks accounts already on book, so a cut-off means nothing to it."""
+        return self.study.policy.apply or not self.study.behaviour
+
     def __repr__(self) -> str:
         return f"<Build of {self.source}: {self.card!r}, tables {', '.join(self.tables)}>"
 

@@ -5,6 +5,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TypeVar
 
+import polars as pl
+
 from obligor.card.file import load
 from obligor.card.model import Card
 from obligor.report.verdicts import verdict_table
@@ -35,8 +37,19 @@ def named_cards(paths: Iterable[str]) -> list[tuple[str, Card]]:
 
 
 def with_verdicts(results: E) -> E:
-    """The results with the table `verdicts`."""
-    return replace(results, tables={**results.tables, "verdicts": verdict_table(results)})
+    """The results with the table `verdicts`, and with their label beside the metrics."""
+    tables = {**results.tables, "verdicts": verdict_table(results)}
+    study = results.study
+    return replace(results, tables=with_label(tables, study.target if study.meaning else None))
+
+
+def with_label(tables: dict[str, pl.DataFrame], label: str | None) -> dict[str, pl.DataFrame]:
+    """Metrics on different labels do not compare, so each row names the one that it is on."""
+    return (
+        tables | {"metrics": tables["metrics"].with_columns(label=pl.lit(label))}
+        if label
+        else tables
+    )
 
 
 def write_evidence(folder: RunFolder, results: Evidence) -> None:

@@ -17,6 +17,7 @@ from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
 from obligor.files import require_file
 from obligor.study.evidence import Measuring
+from obligor.study.file import located_panel
 from obligor.study.settings import Audit
 from obligor.validation.attribution import card_tables
 from obligor.validation.evidence import evidence_tables
@@ -25,7 +26,7 @@ from obligor.validation.scored import Model, Scored, unpublished
 from obligor.validation.stability import SCORE
 from obligor.version import __version__
 from obligor.workflows.build import resolve_study, run_study
-from obligor.workflows.evidence_files import PREDICTIONS, STUDY
+from obligor.workflows.evidence_files import PREDICTIONS, STUDY, with_label
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.row_files import read_rows, rows_at
 from obligor.workflows.run_folder import FORMAT_VERSION, MANIFEST, digest, files_in, read_manifest
@@ -196,6 +197,7 @@ def _recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
     models = tuple(Model(**each) for each in manifest["models"])
     scored = Scored(predictions, models, manifest["has_ids"])
     tables = evidence_tables(scored, Measuring.checked(study["evidence"], STUDY))
+    tables = with_label(tables, study["target"] if "panel" in study else None)
     for name, table in tables.items():
         fault = _table_fault(folder, name, table, name in _SCORE_ROWS_ONLY)
         yield _check(f"tables/{name}.csv", "recomputed", fault and f"{fault} from {PREDICTIONS}")
@@ -227,6 +229,8 @@ def _refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Ch
     results: Evidence
     if manifest["command"] == "validate":
         audit = Audit.checked(tomllib.loads((folder / STUDY).read_text(encoding="utf-8")), STUDY)
+        if audit.panel:
+            audit = audit.model_copy(update={"panel": located_panel(audit.panel, folder / STUDY)})
         names = [each["name"] for each in manifest["models"]]
         cards = [(name, load(folder / file)) for name, file in zip(names, audit.card, strict=False)]
         results = run_audit(audit, data, cards)
