@@ -104,11 +104,16 @@ def table_coder(
     return code, notes
 
 
-def code_rows(card: Compiled, batch: Batch, bindings: dict[str, Binding] | None = None) -> Coded:
+def code_rows(
+    card: Compiled,
+    batch: Batch,
+    bindings: dict[str, Binding] | None = None,
+    already_read: dict[str, Values] | None = None,
+) -> Coded:
     """Read and code one batch. Without bindings, it has the card's own column names and types."""
     bound = bindings or {name: Binding(name, type_) for name, type_ in card.inputs.items()}
     invalid: dict[str, Mask] = {}
-    computed: dict[str, Values] = {}
+    computed = dict(already_read or {})
 
     def read(name: str) -> Values:
         if name in computed:

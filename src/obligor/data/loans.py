@@ -151,7 +151,7 @@ def label_loans(table: TypedTable, recipe: Labelling, needs_date: bool = False) 
         raise ObligorError("outcome.horizon counts from the decision date. Set date (--date).")
     needs_date = needs_date or bool(recipe.outcome.horizon)
     rows, unsettled = _settled(table)
-    rows = rows.map(lambda batch: _with_weights(batch, recipe, table.name))
+    rows = rows.map(lambda batch: with_weights(batch, recipe, table.name))
 
     def spellings(batch: Batch) -> Counter[str]:
         # Rows that stand for no loan still show their value, which needs a meaning too.
@@ -218,12 +218,13 @@ def with_unobserved(table: TypedTable, recipe: Labelling, coding: outcome.Outcom
         codes = coding.codes(batch[recipe.target])
         seen = (codes == outcome.BAD_CODE) | (codes == outcome.GOOD_CODE)
         marks = pl.Series(BAD, codes == outcome.BAD_CODE), pl.Series(UNOBSERVED, ~seen)
-        return _with_weights(batch, recipe, table.name).with_columns(marks)
+        return with_weights(batch, recipe, table.name).with_columns(marks)
 
     return table.rows.map(label)
 
 
-def _with_weights(batch: Batch, recipe: Labelling, table: str) -> Batch:
+def with_weights(batch: Batch, recipe: Labelling, table: str) -> Batch:
+    """The batch with its checked weights and counts under their internal names."""
     for setting, column, internal in (
         ("weight", recipe.weight, WEIGHT),
         ("count", recipe.count, COUNT),
@@ -232,7 +233,8 @@ def _with_weights(batch: Batch, recipe: Labelling, table: str) -> Batch:
             continue
         values = as_floats(batch[column])
         # A row without an outcome is left out, so it may have no weight.
-        values = np.where(np.isnan(values) & batch[recipe.target].is_null().to_numpy(), 0, values)
+        unlabelled = batch[recipe.target].is_null().to_numpy() if recipe.target else False
+        values = np.where(np.isnan(values) & unlabelled, 0, values)
         valid = (values == 0) | ((values >= 1e-100) & (values <= 1e100))
         if setting == "count":
             valid &= (values == np.floor(values)) & (values <= 1e12)
