@@ -139,6 +139,9 @@ def test_every_edit_is_made_by_keyboard(open_bench, editor, study):
     assert not bench.column("income").is_locked
     bench.press("l")
     assert bench.column("income").is_locked
+    bench.press("e ArrowDown ArrowDown Enter Escape h ArrowDown ArrowDown ArrowDown Enter Escape")
+    settings = bench.column("income").job.settings
+    assert (settings.join, settings.shape) == ({"missing": "riskiest"}, "descending")
     bench.type("r", "Agreed with audit")
 
     bench.type("/", "home")
@@ -181,7 +184,7 @@ def test_names_stay_text_and_the_page_fits_a_phone(open_bench, book):
     bench.page.get_by_role("button", name=odd, exact=True).and_(bench.page.locator(".chip")).focus()
     bench.press("n")
     assert (odd,) in bench.column(odd).groups
-    bench.page.wait_for_selector("#periods .legend")
+    bench.page.wait_for_selector("#periods .scatterlayer .trace")
     assert any(bin_ == odd for _, bin_, _ in bench.card())
     assert bench.page.locator("img").count() == 0
     assert bench.page.evaluate("document.documentElement.scrollWidth") <= 390

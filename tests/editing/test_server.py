@@ -1,5 +1,7 @@
 import json
+import signal
 import socket
+import subprocess
 import sys
 
 import httpx
@@ -132,17 +134,28 @@ def test_a_port_in_use_is_refused(editor):
             obligor.workbench.start(editor, port)
 
 
-def test_the_command_asks_before_it_drops_edits(cli, study, monkeypatch):
-    def interrupted(running):
-        running.session.edit("income", lambda editor: editor.lock("income"))
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(obligor.workbench.Running, "wait", interrupted)
-    done = cli("edit", study, "--no-browser")
-    assert done.code == 0
-    assert "Workbench: http://127.0.0.1:" in done.out
-    assert "press Ctrl+C again" in done.out
-    assert "1 change not saved" in done.out
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGINT to send")
+def test_one_interruption_does_not_drop_unsaved_edits(study):
+    # A process that was started in the background would ignore the signal.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    script += "from obligor.cli.app import main; main()"
+    command = [sys.executable, "-uc", script, "edit", study, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = next(line for line in process.stdout if "http" in line).split()[-1]
+            edit = {"column": "income", "revision": 0, "action": "lock"}
+            httpx.post(url + "edit", json=edit, trust_env=False, timeout=60)
+            process.send_signal(signal.SIGINT)
+            assert "press Ctrl+C again" in process.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            state = httpx.get(url + "state", trust_env=False, timeout=60).json()["state"]
+            assert state["unsaved"] == 1
+            process.send_signal(signal.SIGINT)
+            assert "1 change not saved" in process.stdout.read()
+            assert process.wait() == 0
+        finally:
+            process.kill()
 
 
 def test_the_command_says_what_it_lacks(cli, study, book_file, monkeypatch):

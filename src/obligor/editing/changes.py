@@ -73,12 +73,16 @@ def _numbers(values: tuple[float, ...]) -> str:
     return ", ".join(map(cell_text, values)) or "none"
 
 
+def _groups(groups: Sequence[Sequence[str]]) -> str:
+    return ", ".join(f"({', '.join(group)})" for group in groups)
+
+
 def _partition(column: Column) -> str:
     if column.kind == "number":
         return _numbers(column.cuts)
     if (size := sum(map(len, column.groups))) > _MOST_NAMED:
         return f"{size} categories in {counted(len(column.groups), 'group')}"
-    return " | ".join(", ".join(group) for group in column.groups)
+    return _groups(column.groups)
 
 
 def _partition_change(before: Column | None, after: Column) -> str:
@@ -97,9 +101,9 @@ def _partition_change(before: Column | None, after: Column) -> str:
         }
         told = "; ".join(f"{verb} {_numbers(cuts)}" for verb, cuts in moves.items() if cuts)
         return f"Cuts set to {now} ({told})."
-    made = [", ".join(group) for group in after.groups if frozenset(group) not in old]
+    made = [group for group in after.groups if frozenset(group) not in old]
     gone = sorted(set().union(*old) - set().union(*new))
-    parts = [f"Regrouped as {' | '.join(made)}."] if made else []
+    parts = [f"Regrouped as {_groups(made)}."] if made else []
     return " ".join(parts + [f"Moved to other: {', '.join(gone)}."] * bool(gone))
 
 

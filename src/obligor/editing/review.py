@@ -92,7 +92,7 @@ def card_cautions(now: Review, saved: Review, study: Study) -> Iterator[Caution]
             yield Caution(name, f"Left the card. {fate.reason}")
         elif name in on_card and name not in before and name not in study.selection.keep:
             yield Caution(name, "Came onto the card.", is_serious=False)
-        elif fate.step == "sign":
+        elif fate.step == "sign" and (name in study.bins or name in study.selection.allow):
             yield Caution(name, f"Not on the card. {fate.reason}", is_serious=False)
         if name not in on_card:
             continue

@@ -40,8 +40,9 @@ class Running:
         return self.session.editor
 
     def wait(self) -> None:
+        # Interrupting `join` makes Python 3.11 take the thread for finished, while it still serves.
         while self._thread.is_alive():
-            self._thread.join(0.2)
+            time.sleep(0.2)
 
     def stop(self) -> None:
         self._server.should_exit = True

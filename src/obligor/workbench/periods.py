@@ -28,6 +28,8 @@ def period_chart(table: pl.DataFrame, labels: list[str], ordinary_bins: int) -> 
                     "type": "scatter",
                     "mode": "lines+markers",
                     "name": plain(label, 28, 1),
+                    # The table is the key to the colours. Only the grey lines need another.
+                    "showlegend": index >= ordinary_bins,
                     "x": periods,
                     "y": [row.get("bad_rate") for row in rows],
                     "customdata": [row.get("count") for row in rows],

@@ -23,7 +23,9 @@ export function arrangeColumns(current = marked) {
       entry.ariaCurrent = entry.dataset.show === current ? "true" : null;
       entry.tabIndex = entry.ariaCurrent ? 0 : -1;
     }
-    section.hidden = entries.every((entry) => entry.hidden);
+    const found = entries.filter((entry) => !entry.hidden).length;
+    section.hidden = !found;
+    one(".size", section).textContent = found < entries.length ? `${found} of ${entries.length}` : found;
   }
   one("#no-match").hidden = !one("#columns section") || visibleColumns().length > 0;
   if (current !== marked) one("#columns [aria-current]")?.scrollIntoView({ block: "nearest" });

@@ -16,7 +16,7 @@ function openNeighbour(step) {
 
 const focusEntry = () => one("#columns [aria-current]")?.focus();
 const onBin = (action) => (row) => edit({ action, bin: Number(row.dataset.bin) });
-const command = (action) => () => edit({ action });
+const command = (action) => () => edit(() => ({ action }));
 const focus = (selector) => async () => {
   await settled();
   one(selector)?.focus();
@@ -45,7 +45,12 @@ const IN_FIELDS = [
       (field.closest("tr") ?? keyed("bin 0"))?.focus();
     },
   }],
-  ["#column select", { escape: () => keyed("bin 0").focus() }],
+  // Arrows on a closed list would make an edit of each option that they pass.
+  ["#column select", {
+    arrowup: (field) => field.showPicker(),
+    arrowdown: (field) => field.showPicker(),
+    escape: () => keyed("bin 0").focus(),
+  }],
 ];
 
 const ELSEWHERE = [
@@ -72,6 +77,8 @@ const ELSEWHERE = [
     b: focus("tr[data-bin]"),
     c: focus(".cut, .chip"),
     a: focus("[data-action=add_cut]"),
+    h: focus("[data-action=shape]"),
+    e: focus("[data-action=place][data-subject=missing]"),
     r: focus("#column [data-reason]"),
     o: command("optimise"),
     l: command("lock"),

@@ -48,10 +48,12 @@ export function send(path, wording = () => ({})) {
 const first = () => document.body.dataset.first;
 export const open = (column) => send("column", () => ({ column }));
 
+// A click is about the column that was on screen. A key may be pressed ahead of the page, so its
+// command is a function, and is about the column that is open when its turn comes.
 export function edit(command) {
-  const column = shown.name;
+  const clicked = shown.name;
   return send("edit", () => {
-    const own = typeof command === "function" ? command() : command;
+    const [own, column] = typeof command === "function" ? [command(), shown.name] : [command, clicked];
     return own && { column, revision: shown.revision, ...own };
   });
 }
