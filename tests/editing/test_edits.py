@@ -103,6 +103,13 @@ def test_a_leak_that_is_put_in_is_warned_of(book):
     assert any(each.column == "recoveries" and "after lending" in each.text for each in warned)
 
 
+def test_an_unlisted_leak_is_named_by_its_values(book):
+    leaky = book.with_columns(x=pl.col("bad") * pl.col("amount"))
+    columns = obligor.edit(leaky, target="bad", features=["income"]).columns()
+    assert "leak" in columns.filter(column="x")["reason"].item()
+    assert columns.filter(column="term")["reason"].item() == "Not listed in features."
+
+
 def test_a_thin_bin_is_warned_of(opened):
     texts = [each.text for each in opened.add_cut("income", 50_100).cautions()]
     assert any(text.startswith("1 bin with under 30 loans") for text in texts)

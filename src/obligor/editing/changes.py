@@ -103,7 +103,7 @@ def _partition_change(before: Column | None, after: Column) -> str:
         return f"Cuts set to {now} ({told})."
     made = [group for group in after.groups if frozenset(group) not in old]
     gone = sorted(set().union(*old) - set().union(*new))
-    parts = [f"Regrouped as {_groups(made)}."] if made else []
+    parts = [f"Made {counted(len(made), 'group')}: {_groups(made)}."] if made else []
     return " ".join(parts + [f"Moved to other: {', '.join(gone)}."] * bool(gone))
 
 

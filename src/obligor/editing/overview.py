@@ -12,6 +12,7 @@ from obligor.editing.changes import choice
 from obligor.editing.column import Column, has_bins
 from obligor.editing.sample import Sample
 from obligor.errors import ObligorError
+from obligor.fitting.leaks import leak_verdict
 from obligor.fitting.memo import Same
 from obligor.fitting.screening import verdict_by_name
 from obligor.study.settings import Study
@@ -32,10 +33,16 @@ def viewable(sample: Sample, study: Study, name: str) -> Column | None:
         return None
 
 
-def why_not(fate: Fate) -> str:
+def why_not(fate: Fate, column: Column | None) -> str:
     """Why a column is not on the card. One that is merely unlisted may be unsafe too."""
-    unsafe = fate.step in ("features", "drop list") and verdict_by_name(fate.column)
-    return f"{fate.reason} {unsafe.reason}" if unsafe else fate.reason
+    if fate.step not in ("features", "drop list"):
+        return fate.reason
+    unsafe = verdict_by_name(fate.column)
+    if column and not unsafe:
+        binned, tally = column.binned, column.sample.tally(column.job)
+        look = partial(leak_verdict, binned, tally, [])
+        unsafe = column.sample.memo.recall(("unlisted leak", Same(binned)), look)
+    return f"{unsafe.reason} {fate.reason}" if unsafe else fate.reason
 
 
 def column_table(sample: Sample, study: Study, card: Card) -> pl.DataFrame:
@@ -46,9 +53,9 @@ def column_table(sample: Sample, study: Study, card: Card) -> pl.DataFrame:
     slow = {n for n, own in tallies.items() if isinstance(own, CategoryTally) and own.overflowed}
     rows = []
     for fate in card.columns:
-        row = dict(fate) | {"reason": why_not(fate), "choice": choice(study, fate.column)}
         skipped = fate.column in slow and fate.iv is None
         column = None if skipped else viewable(sample, study, fate.column)
+        row = dict(fate) | {"reason": why_not(fate, column), "choice": choice(study, fate.column)}
         if column:
             row |= sample.memo.recall(("figures", Same(column.binned)), partial(_figures, column))
         rows.append(row)

@@ -28,7 +28,7 @@ from obligor.validation.periods import with_periods
 from obligor.validation.scored import DATE, PERIOD, Scored
 
 # Room for every column's results, and for those of the last few dozen edits.
-_RESULTS_PER_COLUMN, _RESULTS_OF_EDITS = 16, 600
+_RESULTS_PER_COLUMN, _RESULTS_OF_EDITS = 20, 600
 
 
 @dataclass(frozen=True)

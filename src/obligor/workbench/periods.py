@@ -39,7 +39,7 @@ def period_chart(table: pl.DataFrame, labels: list[str], ordinary_bins: int) -> 
                 }
             )
     layout = {
-        "xaxis": axis(type="category", showgrid=False),
+        "xaxis": axis(type="category", showgrid=False, nticks=7, tickangle=0),
         "yaxis": axis("Bad rate", tickformat=".1~%", rangemode="tozero"),
         "showlegend": True,
     }

@@ -14,9 +14,9 @@ from obligor.editing.column import Column
 Row = dict[str, Any]
 
 _GAP, _APART_WIDTH, _MOST_APART_WIDTH = 2.0, 8.0, 36.0
-# Labels of cuts that are closer than this take turns on two lines.
-_LABEL_WIDTH = 8.0
-_AXIS_LABELS, _LETTERS_ACROSS = 9, 75
+# Labels of cuts that would overlap take turns on two lines.
+_LETTER_WIDTH, _LABEL_PADDING = 1.2, 2.5
+_AXIS_LABELS, _ROOMY_CELLS, _LETTERS_ACROSS = 9, 6, 75
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Strip:
     def is_crowded(self) -> bool:
         """Whether the names of categories are too long to stand side by side."""
         longest = max((len(cell.get("category", "")) for cell in self.cells), default=0)
-        return longest * len(self.cells) > _LETTERS_ACROSS
+        return len(self.cells) > _ROOMY_CELLS and longest * len(self.cells) > _LETTERS_ACROSS
 
     def height(self, rate: float) -> float:
         return round(100 * min(rate / self.ticks[-1], 1), 2)
@@ -105,7 +105,8 @@ def _cuts(values: tuple[float, ...], fine: Floats, edges: Floats) -> list[Row]:
     cuts: list[Row] = []
     for value in values:
         at = round(float(np.interp(value, known, places)), 3)
-        crowded = bool(cuts) and at - cuts[-1]["at"] < _LABEL_WIDTH and not cuts[-1]["raised"]
+        width = _LETTER_WIDTH * len(cell_text(value)) + _LABEL_PADDING
+        crowded = bool(cuts) and at - cuts[-1]["at"] < width and not cuts[-1]["raised"]
         cuts.append({"at": at, "value": cell_text(value), "raised": crowded})
     return cuts
 
