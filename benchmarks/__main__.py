@@ -11,6 +11,7 @@ BENCHMARKS = [
     "exports",
     "portfolio",
     "portfolio_patterns",
+    "workbench",
 ]
 
 if __name__ == "__main__":
