@@ -1,6 +1,6 @@
 """Choose a policy and reasons on development loans, and store them in the card."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,6 @@ from obligor.card.model import Card
 from obligor.card.parts import Derived
 from obligor.card.policy import Knockout, Policy, Pricing, Reasons
 from obligor.card.rules import IsCode
-from obligor.data import vocabulary
 from obligor.data.column_type import ColumnType
 from obligor.data.names import Names
 from obligor.errors import ObligorError, quoted
@@ -18,8 +17,8 @@ from obligor.fitting.baseline import recounted
 from obligor.policy.baselines import choose_reasons
 from obligor.policy.book import Applicants, score_book
 from obligor.policy.cutoffs import choose_cutoff
-from obligor.policy.knockouts import knockout
-from obligor.policy.tiers import bad_percentile_bounds, choose_tiers, has_default_bounds
+from obligor.policy.knockouts import knockout, knockout_notes
+from obligor.policy.tiers import bad_percentile_bounds, choose_tiers, usual_percentiles
 from obligor.study.policy import DEFAULT_BAD_PERCENTILES, PolicySettings, ReasonSettings
 
 
@@ -52,20 +51,24 @@ def choose_policy(
     assert card.policy is not None
     book = score_book(card, development, settings)
     chosen = choose_cutoff(book, settings)
-    by_tiers = chosen is None and has_default_bounds(settings)
+    percentiles = usual_percentiles(settings)
+    by_tiers = chosen is None and percentiles is not None
     tiers, notes = choose_tiers(card, book, settings, by_tiers and settings.approve_from is None)
-    decline, review = bad_percentile_bounds(book, DEFAULT_BAD_PERCENTILES[:2])
-    cutoff, how = chosen or (
-        decline,
-        f"the {DEFAULT_BAD_PERCENTILES[0]:g}th percentile of the bads' scores",
-    )
+    percentiles = percentiles or DEFAULT_BAD_PERCENTILES
+    decline, review = bad_percentile_bounds(book, percentiles[:2])
+    cutoff, how = chosen or (decline, f"the score with about {percentiles[0]:g}% of the bads below")
     approve_from = settings.approve_from
     if approve_from is None:
         approve_from = review if by_tiers else cutoff
     changes = {"cutoff": cutoff, "approve_from": approve_from, "chosen_by": how, "tiers": tiers}
     card = _changed(card, policy={**dict(card.policy), **changes})
-    found, more = choose_reasons(card, development, book, reasons)
-    notes += more + _knockout_notes(card) + _limit_notes(card)
+    # A range hides how far under the cut-off an applicant is, and baselines are sums of points.
+    unclipped = card
+    if card.scale and card.scale.range:
+        unclipped = _changed(card, scale=card.scale.model_copy(update={"range": None}))
+        book = score_book(unclipped, development, settings)
+    found, more = choose_reasons(unclipped, development, book, reasons)
+    notes += [*more, *knockout_notes(card, development), *_tier_notes(card)]
     card = _changed(card, reasons=found)
     return Chosen(recounted(card, development.rows, development.coder(card)), tuple(notes))
 
@@ -115,11 +118,16 @@ def _with_knockouts(
     lowest = card.base.points + sum(min(b.points for b in c.bins) for c in card.characteristics)
     if card.scale and card.scale.range:
         lowest = min(lowest, card.scale.range[1])
+    read = [each for each in card.inputs if each.name in inputs]
+    read += measured_inputs(added, types, development.rows)
     return _changed(
         card,
+        # An LGD of 45 for 45% must be refused, and not priced.
         inputs=[
-            *(each for each in card.inputs if each.name in inputs),
-            *measured_inputs(added, types, development.rows),
+            each.model_copy(update={"largest_fraction": 1.0})
+            if pricing and each.name == pricing.lgd
+            else each
+            for each in read
         ],
         derived=features,
         policy=Policy(
@@ -134,28 +142,17 @@ def _codes_on(card: Card, name: str) -> list[float]:
     return [test.value for test in tests if isinstance(test, IsCode) and test.input == name]
 
 
-def _knockout_notes(card: Card) -> list[str]:
-    assert card.policy is not None
-    notes = []
-    for each in card.policy.knockouts:
-        name = each.rules[0].when[0].input
-        if attribute := vocabulary.protected_attribute(name):
-            notes.append(
-                f"The knock-out on {quoted(name)} uses a protected attribute: {attribute}."
-            )
-        elif vocabulary.after_lending_word(name):
-            notes.append(f"The knock-out on {quoted(name)} seems to be known only after lending.")
-    return notes
-
-
-def _limit_notes(card: Card) -> list[str]:
-    """A tier that can be approved, yet has no limit while others do."""
+def _tier_notes(card: Card) -> Iterator[str]:
+    """On tiers that can be approved, though they lack a limit or their name says otherwise."""
     policy = card.policy
-    if policy is None or not policy.has_limits:
-        return []
-    highs = [*policy.tier_bounds, float("inf")]
-    return [
-        f"The tier {quoted(tier.name)} can be approved, but has no limit."
-        for tier, high in zip(policy.tiers, highs, strict=True)
-        if tier.limit is None and high > policy.cutoff
-    ]
+    assert policy is not None
+    for tier, high in zip(policy.tiers, [*policy.tier_bounds, float("inf")], strict=True):
+        if high <= policy.cutoff:
+            continue
+        if policy.has_limits and tier.limit is None:
+            yield f"The tier {quoted(tier.name)} can be approved, but has no limit."
+        if tier.name.lower().startswith(("declin", "reject")):
+            yield (
+                f"The tier {quoted(tier.name)} can be approved, since the cut-off is "
+                f"{policy.cutoff}. A tier's name decides nothing: set policy.cutoff."
+            )

@@ -68,20 +68,22 @@ def choose_cutoff(book: ScoreBook, settings: PolicySettings) -> tuple[int, str] 
                 f"policy.approval_rate = {share:g} cannot be met: the knock-outs alone leave "
                 f"{table['approval_rate'][0]:.1%}."
             )
-        return enough[-1], f"the highest that approves {share:.1%} of the training loans"
+        return enough[-1], f"the highest that approves {100 * share:g}% of the training loans"
     if (rate := settings.bad_rate) is not None:
-        return _for_bad_rate(table, rate), f"the lowest with a bad rate of at most {rate:.1%}"
+        how = f"the lowest with a bad rate of at most {100 * rate:g}% on the training loans"
+        return _for_bad_rate(table, rate), how
     if settings.best == "ks":
-        return best(pl.col("bads_caught") - pl.col("goods_declined")), "the largest KS"
+        return best(pl.col("bads_caught") - pl.col("goods_declined")), "the one with the largest KS"
     if settings.best == "profit":
         if table["profit"].has_nulls():
             raise ObligorError('policy.best = "profit" needs a PD, so the card needs a scale.')
-        return best(pl.col("profit")), "the largest expected profit"
+        return best(pl.col("profit")), "the one with the largest expected profit"
     if costs := settings.costs:
         odds = book.sums["weight"].sum() / book.sums["bad_weight"].sum() - 1  # type: ignore[operator]
         ratio = costs.bad_approved / costs.good_declined
         saved = ratio * pl.col("bads_caught") - odds * pl.col("goods_declined")
-        return best(saved), f"the least cost, where a bad approved costs {ratio:g} goods declined"
+        how = f"the one of least cost, where a bad approved costs as much as {ratio:g} goods declined"
+        return best(saved), how
     return None
 
 

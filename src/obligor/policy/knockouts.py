@@ -1,12 +1,19 @@
 """Turn a study's knock-outs into rules of the card."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from obligor.arrays import Ints
+from obligor.card.model import Card
 from obligor.card.policy import Knockout
 from obligor.card.rules import InCategories, InRange, IsCode, IsMissing, Rule, Test
+from obligor.data import vocabulary
 from obligor.data.column_type import BOOLEANS
 from obligor.data.text import cell_text, clean
+from obligor.engine import Batch
 from obligor.errors import ObligorError, quoted
+from obligor.policy.book import Applicants
 from obligor.study.policy import KnockoutSettings
 from obligor.study.settings import Kind
 
@@ -43,3 +50,27 @@ def knockout(settings: KnockoutSettings, name: str, kind: Kind, codes: Sequence[
     ordered = [(declining, 1), (passing if ranges else [], 0), (ranges, 1)]
     rules = [Rule(when=(test,), bin=bin_) for tests, bin_ in ordered for test in tests]
     return Knockout(reason=settings.reason, rules=(*rules, Rule(when=(), bin=0)))
+
+
+def knockout_notes(card: Card, applicants: Applicants) -> Iterator[str]:
+    """On knock-outs that may be unlawful, unusable at the decision, or misspelt."""
+    if not (card.policy and card.policy.knockouts):
+        return
+    code = applicants.coder(card)
+
+    def declined(batch: Batch) -> Ints:
+        pairs = zip(card.compiled.knockouts, code(batch).knockout_cells, strict=True)
+        return np.array([coder.bins[cells].sum() for coder, cells in pairs], dtype=np.int64)
+
+    for each, rows in zip(card.policy.knockouts, applicants.rows.fold(declined), strict=True):
+        name = each.rules[0].when[0].input
+        where = f"The knock-out on {quoted(name)}"
+        if attribute := vocabulary.protected_attribute(name):
+            yield f"{where} uses a protected attribute: {attribute}."
+        elif vocabulary.after_lending_word(name):
+            yield f"{where} seems to be known only after lending."
+        if not rows:
+            yield (
+                f"{where} declines none of the training loans. Unless it was already in force, "
+                "check its values and units."
+            )

@@ -40,6 +40,14 @@ def master_scale_bounds(card: Card, pds: tuple[float, ...]) -> list[int]:
     return [int(scores[0] + count) for count in riskier.sum(axis=0)]
 
 
+def usual_percentiles(settings: PolicySettings) -> tuple[float, ...] | None:
+    """The percentiles of the five usual tiers, or None if the study has another kind of tiers."""
+    own = settings.tiers
+    percentiles = own.bad_percentiles or DEFAULT_BAD_PERCENTILES
+    usual = not (own.pds or own.scores) and len(percentiles) == len(DEFAULT_BAD_PERCENTILES)
+    return percentiles if usual else None
+
+
 def choose_tiers(
     card: Card, book: ScoreBook, settings: PolicySettings, decide: bool
 ) -> tuple[list[Tier], list[str]]:
@@ -51,7 +59,7 @@ def choose_tiers(
         percentiles = own.bad_percentiles or DEFAULT_BAD_PERCENTILES
         bounds = list(own.scores) or bad_percentile_bounds(book, percentiles)
     usual = DEFAULT_TIER_NAMES if decide else RISK_TIER_NAMES
-    names = own.names or (usual if has_default_bounds(settings) else _letters(len(bounds) + 1))
+    names = own.names or (usual if usual_percentiles(settings) else _letters(len(bounds) + 1))
     limits = _limits(settings.limits, names)
     # Where few scores occur, two bounds can meet. The tier between them could hold nobody.
     lows: list[int | None] = [None, *bounds]
@@ -63,12 +71,11 @@ def choose_tiers(
         for name, low in zip(names, lows, strict=True)
         if name not in empty
     ]
-    return tiers, [f"No whole score falls in the tiers {listed(empty)}."] if empty else []
+    return tiers, [f"No whole score falls in {the_tiers(empty)}."] if empty else []
 
 
-def has_default_bounds(settings: PolicySettings) -> bool:
-    """Whether the study leaves the tiers' bounds to Obligor."""
-    return not (settings.tiers.bad_percentiles or settings.tiers.pds or settings.tiers.scores)
+def the_tiers(names: list[str]) -> str:
+    return f"the tier{'s' * (len(names) > 1)} {listed(names)}"
 
 
 def _letters(count: int) -> tuple[str, ...]:

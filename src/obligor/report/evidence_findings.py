@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from obligor.errors import counted, listed, quoted
-from obligor.report.findings import Finding
+from obligor.report.findings import SERIOUS, Finding
 from obligor.report.formats import estimate, fixed, percent, short, whole
 from obligor.report.verdicts import NOTABLE_RATIO, called, on_stage
 from obligor.validation.comparison import TOO_FEW, UNCLEAR
@@ -39,6 +39,8 @@ def calibration_findings(evidence: Evidence) -> Iterator[Finding]:
         if low := [row["segment"] for row in short_of if row["jeffreys_p"] < level / len(tested)]:
             text = f"The PDs of {called(model.name)} are too low in {listed(low, 4)}."
             yield Finding("attention", text)
+    if not isinstance(evidence, Build):
+        yield from _fitted_otherwise(evidence)
     if not (isinstance(evidence, Build) and evidence.card.calibration):
         return
     (brier, raw_brier), (auc, raw_auc), (values, raw_values) = (
@@ -64,7 +66,31 @@ def calibration_findings(evidence: Evidence) -> Iterator[Finding]:
         )
     if aim := evidence.study.calibration.bad_rate:
         text = f"The PDs were aimed at a bad rate of {percent(aim, 2)}, not at these loans' own."
-        yield Finding("note", text)
+        # It must reach the first screen whenever the verdict that it explains does.
+        adverse = evidence.rows("verdicts", topic="calibration")[0]["level"] in SERIOUS
+        yield Finding("attention" if adverse else "note", text)
+
+
+def _fitted_otherwise(evidence: Evidence) -> Iterator[Finding]:
+    """A card's PD is true only of the outcome and the population that it was fitted to."""
+    study = evidence.study
+    for name, card in evidence.scored.cards.items():
+        if (own := card.outcome) is None:
+            continue
+        other_horizon = own.horizon and study.horizon and own.horizon != study.horizon
+        if other_horizon or (own.event_date and not study.horizon):
+            measured = f"within {study.horizon} months" if study.horizon else "with no horizon"
+            yield Finding(
+                "attention",
+                f"{called(name, True)} predicts bad within {own.horizon} months, but is measured "
+                f"on bad {measured}. Unless they mean the same, its PDs cannot agree.",
+            )
+        if (own.weight or own.sampling_ratio) and not study.weight:
+            yield Finding(
+                "attention",
+                f"{called(name, True)} was fitted on a weighted sample, and these loans have no "
+                "weight. If they were sampled too, give one (--weight).",
+            )
 
 
 def stability_findings(evidence: Evidence) -> Iterator[Finding]:
@@ -121,6 +147,9 @@ def _gini_gap(gap: dict[str, Any], bads: int) -> Finding:
     if gap["difference"] == gap["low"] == gap["high"] == 0:
         return Finding("note", f"{ours} ranks exactly as {theirs} does.")
     if gap["verdict"] == UNCLEAR:
+        if gap["low"] is not None and max(-gap["low"], gap["high"]) < _NOTABLE_GINI:
+            text = f"{ours} ranks about as well as {theirs}: the Ginis differ by {figure}."
+            return Finding("note", text)
         text = f"{counted(bads, 'bad')} are too few to tell {called(gap['model'])} from {theirs}"
         return Finding("note", f"{text}: the Ginis differ by {figure}.")
     text = f"{ours} ranks {gap['verdict']} than {theirs}: the Ginis differ by {figure}."

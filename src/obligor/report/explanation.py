@@ -11,9 +11,11 @@ from obligor.report.page import render
 def facts(explanation: Explanation) -> list[tuple[str, str]]:
     """Each result that the card gives, with its label."""
     result = explanation.result
+    total = explanation.card.base.points + explanation.table["points"].sum()
     known = [
         ("Decision", result.decision, formats.text),
         ("Score", result.score, formats.whole),
+        ("Points before the range", total if total != result.score else None, formats.whole),
         ("Exact score", result.score_exact, lambda value: formats.fixed(value, 2)),
         ("PD", result.pd, lambda value: formats.percent(value, 2)),
         ("Training loans scoring lower", explanation.percentile, formats.percent),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from obligor.errors import listed, quoted
+from obligor.errors import quoted
+from obligor.policy.tiers import the_tiers
 from obligor.report.findings import Finding
 from obligor.report.formats import percent
 from obligor.validation.results import Build
@@ -22,20 +23,25 @@ def cutoff_heading(build: Build) -> str:
     cutoff = build.with_policy.policy.cutoff
     if build.rows("verdicts", topic="ranking", level="problem"):
         return f"This card ranks too poorly to recommend a cut-off. The policy's is {cutoff}."
+    if build.study.policy.cutoff is not None or not build.rows("policy", stage=build.stage):
+        return f"The study's cut-off: {cutoff}."
     return f"Recommended cut-off: {cutoff}."
 
 
 def cutoff_sentence(build: Build) -> str:
     """What the cut-off does to the loans of the judged stage."""
     [stage] = build.rows("stages", stage=build.stage)
+    it = "With the knock-outs, it" if build.study.policy.knockouts else "It"
     for row in build.rows("policy", stage=build.stage):
-        review = f" Another {percent(row['review_rate'])} go to review." * bool(row["review_rate"])
+        review = f" It sends {percent(row['review_rate'])} to review." * bool(row["review_rate"])
+        if not row["declined"]:
+            return f"{it} declines none of the {build.stage} loans.{review}"
         return (
-            f"It declines {percent(1 - row['approval_rate'])} of the {build.stage} loans, with "
+            f"{it} declines {percent(1 - row['approval_rate'])} of the {build.stage} loans, with "
             f"{percent(row['bads_caught'])} of the bads, and takes the bad rate from "
-            f"{percent(stage['bad_rate'])} to {percent(row['bad_rate'])}.{review}"
+            f"{percent(stage['bad_rate'], 2)} to {percent(row['bad_rate'], 2)}.{review}"
         )
-    return f"It declines every one of the {build.stage} loans."
+    return f"{it} declines every one of the {build.stage} loans."
 
 
 def policy_findings(build: Build) -> Iterator[Finding]:
@@ -49,7 +55,7 @@ def policy_findings(build: Build) -> Iterator[Finding]:
         if names := [row["tier"] for row in off if row["calibration"] == verdict]:
             yield Finding(
                 "attention",
-                f"The {verdict.replace(' too', ' is too')} in the tiers {listed(names)}.",
+                f"The {verdict.replace(' too', ' is too')} in {the_tiers(names)}.",
             )
     for row in tiers:
         if row["share"] > CROWDED_TIER:
@@ -57,8 +63,16 @@ def policy_findings(build: Build) -> Iterator[Finding]:
                 "note",
                 f"The tier {quoted(row['tier'])} holds {percent(row['share'], 0)} of the loans.",
             )
-    if not build.rows("policy", stage=build.stage):
+    if not (effect := build.rows("policy", stage=build.stage)):
         yield Finding("problem", f"The policy declines every one of the {build.stage} loans.")
+    elif not effect[0]["declined"]:
+        yield Finding("attention", f"The policy declines none of the {build.stage} loans.")
+    elif (aim := build.study.policy.bad_rate) and effect[0]["bad_rate"] > aim * _NOTABLE_RATIO:
+        yield Finding(
+            "attention",
+            f"The cut-off aims at a bad rate of {percent(aim, 2)}, but the {build.stage} loans "
+            f"that it passes have {percent(effect[0]['bad_rate'], 2)}.",
+        )
 
 
 def _far_off(row: dict[str, Any]) -> bool:
