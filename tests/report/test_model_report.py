@@ -1,3 +1,5 @@
+from html import unescape
+
 import numpy as np
 import polars as pl
 import pytest
@@ -163,3 +165,19 @@ def test_the_two_scores_against_scipy(demo):
     assert row["pearson"] == pytest.approx(stats.pearsonr(whole_score, exact)[0], abs=1e-6)
     assert row["spearman"] == pytest.approx(stats.spearmanr(whole_score, exact)[0], abs=1e-6)
     assert row["largest_gap"] == np.abs(whole_score - exact).max()
+
+
+def test_sentences_stay_true_of_weights_counts_and_a_given_cutoff(loans, rng, tmp_path):
+    table = loans.with_columns(W=rng.uniform(1, 9, len(loans)), n=3)
+    money = {"cutoff": 100, "lgd": 0.455, "ead": 1_500_000}
+    obligor.build(table, tmp_path / "run", target="bad", weight="W", count="n", policy=money)
+    page = unescape((tmp_path / "run" / "report.html").read_text())
+    for said in ("The study's cut-off: 100", "declines none", "45.5%", "1,500,000", "'W' as the"):
+        assert said in page
+    assert "equal to a train row" not in page
+
+
+def test_one_weighted_loan_at_the_end_of_a_list_is_no_tie(rng):
+    table = {"bad": np.arange(200) % 4 == 0, "p": rng.random(200), "w": rng.uniform(1, 9, 200)}
+    results = obligor.validate(table, target="bad", pd="p", weight="w")
+    assert {row["tied"] for row in results.rows("workload", model="p")} == {0}

@@ -69,6 +69,7 @@ def test_missing_and_added_files(folder):
     [
         ("tables/metrics.csv", pl.col("value") + 0.001, "tables/metrics.csv"),
         ("tables/card.csv", pl.col("points") + 1, "tables/card.csv"),
+        ("tables/score_agreement.csv", pl.col("pearson") - 0.1, "tables/score_agreement.csv"),
         ("predictions.parquet", pl.col("bad").reverse(), "tables/metrics.csv"),
         ("predictions.parquet", pl.col("score_exact") + 1, "predictions.parquet"),
         ("predictions.parquet", pl.col("bad") * 0, "predictions.parquet"),

@@ -123,6 +123,14 @@ class Outcome(Value):
     good: tuple[str, ...]
     horizon: int | None = Field(None, ge=0)
     """The months within which bad is counted."""
+    event_date: str | None = None
+    """The column that said when a loan went bad, if `column` alone did not give the outcome."""
+    weight: str | None = None
+    """The column of sampling weights that it was fitted with."""
+    count: str | None = None
+    """The column that said how many loans each row stood for."""
+    sampling_ratio: float | None = None
+    """The share of goods that its sample kept, over the share of bads."""
     label: Label | None = None
     """The definition of bad, if a payment history gave the outcomes."""
     behaviour: Behaviour | None = None

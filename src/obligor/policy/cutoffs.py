@@ -82,7 +82,9 @@ def choose_cutoff(book: ScoreBook, settings: PolicySettings) -> tuple[int, str] 
         odds = book.sums["weight"].sum() / book.sums["bad_weight"].sum() - 1  # type: ignore[operator]
         ratio = costs.bad_approved / costs.good_declined
         saved = ratio * pl.col("bads_caught") - odds * pl.col("goods_declined")
-        how = f"the one of least cost, where a bad approved costs as much as {ratio:g} goods declined"
+        how = (
+            f"the one of least cost, where a bad approved costs as much as {ratio:g} goods declined"
+        )
         return best(saved), how
     return None
 

@@ -49,7 +49,12 @@ def _book(card: Card, data: Source, settings: dict[str, Any]) -> ScoreBook:
 
 
 def choose(
-    card: CardSource, data: Source, *, reasons: Mapping[str, Any] | None = None, special: Sequence[float] = (), **settings: Any
+    card: CardSource,
+    data: Source,
+    *,
+    reasons: Mapping[str, Any] | None = None,
+    special: Sequence[float] = (),
+    **settings: Any,
 ) -> Card:
     """The card with a policy and reasons chosen on these development loans.
 

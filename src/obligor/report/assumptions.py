@@ -42,16 +42,14 @@ def scale_steps(card: Card) -> list[dict[str, float]]:
 def money_assumptions(policy: PolicySettings) -> str:
     """Where LGD, EAD and income come from, and which of them nobody has set."""
 
-    def source(label: str, key: str, write: str) -> str:
+    def source(label: str, key: str) -> str:
         value = getattr(policy, key)
         if isinstance(value, str):
             return f"{label} is the column {quoted(value)}"
-        return f"{label} is {value:{write}}{'' if key in policy.changed else ' (a default)'}"
+        figure = f"{value:,.12g}" if key == "ead" else f"{short(100 * value)}%"
+        return f"{label} is {figure}{'' if key in policy.changed else ' (a default)'}"
 
-    return (
-        f"{source('LGD', 'lgd', '.0%')}, {source('EAD', 'ead', ',g')} and "
-        f"{source('income', 'income', '.1%')}."
-    )
+    return f"{source('LGD', 'lgd')}, {source('EAD', 'ead')} and {source('income', 'income')}."
 
 
 def settings_in_words(build: Build) -> Iterator[tuple[str, str]]:
@@ -76,9 +74,11 @@ def settings_in_words(build: Build) -> Iterator[tuple[str, str]]:
         f"{short(chosen.max_correlation)}, {overlap}, p to {short(chosen.max_p)}, right signs",
     )
     sizes = [
-        f"{role} {quoted(name)}" for role in ("weight", "count") if (name := getattr(study, role))
+        f"{quoted(name)} as the {role}"
+        for role in ("weight", "count")
+        if (name := getattr(study, role))
     ]
-    yield "Weights", " and ".join(sizes).capitalize() if sizes else "None"
+    yield "Weights", " and ".join(sizes) or "None"
     yield "Imbalance", _TREATMENTS[study.imbalance.method]
     yield "Calibration", card.calibration.method.capitalize() if card.calibration else "None"
     unseen = {

@@ -15,10 +15,11 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
     known = [
         ("Decision", result.decision, formats.text),
         ("Score", result.score, formats.whole),
+        ("Cut-off", explanation.card.policy and explanation.card.policy.cutoff, formats.whole),
         ("Points before the range", total if total != result.score else None, formats.whole),
         ("Exact score", result.score_exact, lambda value: formats.fixed(value, 2)),
         ("PD", result.pd, lambda value: formats.percent(value, 2)),
-        ("Training loans scoring lower", explanation.percentile, formats.percent),
+        ("Train loans below", explanation.percentile, formats.percent),
         ("Tier", result.tier, formats.text),
         ("Limit", result.limit, formats.whole),
         ("Rate", result.rate, lambda value: formats.percent(value, 2)),

@@ -91,7 +91,8 @@ def stage_findings(build: Build) -> Iterator[Finding]:
     yield from (Finding("attention", text) for text in staged.timeline.overlaps)
     loans = {row["stage"]: row["loans"] for row in build.rows("stages")}
     # Most account-months are alike: up to date, and never late.
-    for stage, rows in () if build.study.behaviour else staged.repeats.items():
+    # A row that stands for several loans is divided among the stages, so it always recurs.
+    for stage, rows in () if build.study.behaviour or build.study.count else staged.repeats.items():
         many = rows >= _MANY_REPEATS * loans[stage]
         advice = " If they are the same borrowers, the figures flatter the card: set borrower."
         yield Finding(

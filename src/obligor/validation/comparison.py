@@ -92,7 +92,9 @@ def _workload(
         level = len(counts.risk) - 1 - step
         tied = float(counts.loans[level])
         places = reviewed - (float(sweep.flagged[step]) - tied)
-        decided = tied - places > 1e-6
+        # One weighted loan can straddle the end of a list, and that is no tie.
+        alone = np.isclose(tied**2, counts.good_squares[level] + counts.bad_squares[level])
+        decided = tied - places > 1e-6 and not alone
         captured = shared = sweep.caught_among(reviewed)
         if decided and scored.has_ids:
             if level not in lists:

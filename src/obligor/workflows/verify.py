@@ -24,6 +24,7 @@ from obligor.validation.evidence import evidence_tables
 from obligor.validation.results import Build, Evidence
 from obligor.validation.scored import Model, Scored, unpublished
 from obligor.validation.stability import SCORE
+from obligor.validation.two_scores import two_score_tables
 from obligor.version import __version__
 from obligor.workflows.build import resolve_study, run_study
 from obligor.workflows.evidence_files import PREDICTIONS, STUDY, with_label
@@ -196,22 +197,29 @@ def _recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
     predictions = read_rows(folder / PREDICTIONS).map(unpublished).keep()
     models = tuple(Model(**each) for each in manifest["models"])
     scored = Scored(predictions, models, manifest["has_ids"])
-    tables = evidence_tables(scored, Measuring.checked(study["evidence"], STUDY))
+    measuring = Measuring.checked(study["evidence"], STUDY)
+    tables = evidence_tables(scored, measuring)
     tables = with_label(tables, study["target"] if "panel" in study else None)
+    yield from _recomputed_tables(folder, tables, PREDICTIONS)
+    if manifest["command"] != "validate":
+        yield from _guarded(_card_checks(folder, scored, measuring), "card.json", "recomputed")
+
+
+def _recomputed_tables(
+    folder: Path, tables: Mapping[str, pl.DataFrame], source: str
+) -> Iterator[Check]:
     for name, table in tables.items():
         fault = _table_fault(folder, name, table, name in _SCORE_ROWS_ONLY)
-        yield _check(f"tables/{name}.csv", "recomputed", fault and f"{fault} from {PREDICTIONS}")
-    if manifest["command"] != "validate":
-        yield from _guarded(_card_checks(folder, predictions), "card.json", "recomputed")
+        yield _check(f"tables/{name}.csv", "recomputed", fault and f"{fault} from {source}")
 
 
-def _card_checks(folder: Path, predictions: Rows) -> Iterator[Check]:
+def _card_checks(folder: Path, scored: Scored, measuring: Measuring) -> Iterator[Check]:
     card = load(folder / "card.json")
-    for name, table in card_tables(card).items():
-        fault = _table_fault(folder, name, table)
-        yield _check(f"tables/{name}.csv", "recomputed", fault and f"{fault} from card.json")
+    yield from _recomputed_tables(folder, card_tables(card), "card.json")
     scale, knots = card.scale, card.compiled.knots
     assert scale is not None
+    two_scores = two_score_tables(scored, scale.pdo, measuring.bands)
+    yield from _recomputed_tables(folder, two_scores, PREDICTIONS)
     # A clipped score no longer shows its PD.
     low, high = scale.range or (-np.inf, np.inf)
     inside = pl.col("score_exact").is_between(low, high, closed="none")
@@ -222,7 +230,7 @@ def _card_checks(folder: Path, predictions: Rows) -> Iterator[Check]:
         return int(not np.allclose(pd, implied, **_CLOSE))
 
     fault = "holds a PD that card.json does not give for its score"
-    yield _check(PREDICTIONS, "recomputed", fault if predictions.fold(differs) else None)
+    yield _check(PREDICTIONS, "recomputed", fault if scored.rows.fold(differs) else None)
 
 
 def _refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Check]:

@@ -1,5 +1,6 @@
 """What the characteristics contribute, over all loans and for one applicant."""
 
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -9,6 +10,8 @@ from obligor.card.explanation import Explanation
 from obligor.report.charts.chart import BLUE, GRID, MUTED, VERMILION, Chart, axis, plain
 
 _ROW_HEIGHT = 26
+# The share of a waterfall's span that is left free on each side, for its labels.
+_LABEL_ROOM = 0.25
 
 
 def _height(rows: int) -> int:
@@ -82,6 +85,8 @@ def waterfall(
     """Steps from a labelled start, largest first. `up` is the colour of a step upward."""
     ordered = sorted(steps.items(), key=lambda step: -abs(step[1]))
     values = [value for _, value in ordered]
+    ends = list(accumulate(values, initial=start[1]))
+    room = _LABEL_ROOM * (max(ends) - min(ends)) or 1
     bars = {
         "type": "waterfall",
         "orientation": "h",
@@ -99,7 +104,7 @@ def waterfall(
     line = {"type": "line", "x0": start[1], "x1": start[1], "y0": 0, "y1": 1, "yref": "paper"}
     label = {"x": start[1], "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
     layout = {
-        "xaxis": axis(unit),
+        "xaxis": axis(unit, range=[min(ends) - room, max(ends) + room]),
         "yaxis": _rows_axis([name for name, _ in ordered]),
         "shapes": [line | {"line": {"color": MUTED, "width": 1, "dash": "dot"}}],
         "annotations": [label | {"text": f"{start[0]}: {start[1]:.{places}f}"}],

@@ -52,7 +52,11 @@ function setUpCalculator(box) {
     box.querySelector("ol").replaceChildren(...items);
     const chart = box.querySelector(".chart");
     drawChart(chart);
-    Plotly.restyle(chart, { x: [points.map((value, index) => value - card.terms[index].baseline)] });
+    const steps = points.map((value, index) => value - card.terms[index].baseline);
+    const ends = [...steps, 0].map((_, index) => sum(steps.slice(0, index), chart.data[0].base));
+    const [least, most] = [Math.min(...ends), Math.max(...ends)];
+    const room = (most - least) / 4 || 1; // for the labels
+    Plotly.update(chart, { x: [steps] }, { "xaxis.range": [least - room, most + room] });
   }
   box.addEventListener("change", update);
   update();
