@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from obligor.workflows.edit import edit
     from obligor.workflows.explain import explain
     from obligor.workflows.export import export_card
+    from obligor.workflows.fairness import fair_lending
     from obligor.workflows.import_card import import_card
     from obligor.workflows.init import init
     from obligor.workflows.portfolio import review_portfolio
+    from obligor.workflows.rejects import infer_rejects
     from obligor.workflows.score import score
     from obligor.workflows.validate import validate
     from obligor.workflows.verify import verify
@@ -38,9 +40,11 @@ __all__ = [
     "explain",
     "export",
     "export_card",
+    "fair_lending",
     "fit",
     "fit_bins",
     "import_card",
+    "infer_rejects",
     "init",
     "load",
     "metrics",
@@ -75,9 +79,11 @@ _HOMES = {
     "edit": "workflows.edit",
     "explain": "workflows.explain",
     "export_card": "workflows.export",
+    "fair_lending": "workflows.fairness",
     "fit": "fitting.fit",
     "fit_bins": "fitting.fit",
     "import_card": "workflows.import_card",
+    "infer_rejects": "workflows.rejects",
     "init": "workflows.init",
     "load": "card.file",
     "read": "data.typed",

@@ -20,6 +20,7 @@ from obligor.card.parts import (
     Derived,
     Estimate,
     Fate,
+    Inference,
     Input,
     Outcome,
     Parent,
@@ -59,6 +60,8 @@ class Card(Value):
     calibration: Calibration | None = None
     intercept: Estimate | None = None
     outcome: Outcome | None = None
+    rejects: Inference | None = None
+    """Set where reject inference is in the points."""
     id: str | None = None
     """The column that named each loan. A file of scores repeats it."""
     policy: Policy | None = None

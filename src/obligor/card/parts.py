@@ -10,6 +10,7 @@ from obligor.data.column_type import ColumnType
 from obligor.study.behaviour import Behaviour
 from obligor.study.formula import Expression
 from obligor.study.label import Label
+from obligor.study.rejects import Method
 from obligor.study.values import Value
 
 Flag: TypeAlias = Literal["other", "no_evidence"]
@@ -137,6 +138,17 @@ class Outcome(Value):
     """For a behavioural card, what it predicts and how each of its features is made."""
     left_out: dict[str, int] = {}
     """Rows given to `fit` that it could not use, by reason."""
+
+
+class Inference(Value):
+    """What the points assume of applicants who were declined."""
+
+    method: Method
+    uplift: float = Field(gt=0)
+    """How many times worse a reject was taken to be than a like accept."""
+    share: float = Field(gt=0, lt=1)
+    """The rejects' share of all applicants."""
+    rejects: int = Field(ge=0)
 
 
 class Fate(Value):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from obligor.cli import deployment, editing, modelling, portfolio, scoring, validation
+from obligor.cli import deployment, editing, fairness, modelling, portfolio, scoring, validation
 from obligor.cli.options import with_reading
 from obligor.errors import ObligorError
 from obligor.version import __version__
@@ -30,6 +30,7 @@ app.command()(deployment.export)
 app.command("import")(with_reading(deployment.import_card))
 app.command()(with_reading(validation.validate))
 app.command()(validation.verify)
+app.command()(with_reading(fairness.fairness))
 app.command()(with_reading(portfolio.portfolio))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import obligor
-from obligor.cli import options, terminal
+from obligor.cli import fairness, options, terminal
 from obligor.errors import counted
 
 if TYPE_CHECKING:
@@ -77,6 +77,11 @@ def build(
         list[str] | None, typer.Option(metavar="MODEL", help="logistic or boosting. Repeatable.")
     ] = None,
     capacity: options.Capacity = None,
+    rejects: fairness.Rejects = None,
+    reject_method: fairness.RejectMethod = None,
+    uplift: fairness.Uplift = None,
+    reject_share: fairness.RejectShare = None,
+    protected: fairness.Protected = None,
     force: options.Force = False,
     *,
     read: dict[str, Any],
@@ -89,6 +94,8 @@ def build(
         imbalance={"method": imbalance},
         compare={"challengers": challenger},
         evidence={"capacities": capacity},
+        rejects={"data": rejects, "method": reject_method, "uplift": uplift, "share": reject_share},
+        fairness={"protected": protected},
     )
     with terminal.progress() as progress:
         results = obligor.build(

@@ -24,7 +24,7 @@ def choose_scale(settings: Scaling, intercept: float, log_odds: Sequence[Floats]
     return Scale(score=score, odds=settings.odds, pdo=pdo, range=settings.range)
 
 
-def _points(exact: float) -> dict[str, Any]:
+def rounded_points(exact: float) -> dict[str, Any]:
     exact = round(exact, PLACES) + 0.0
     return {"points": round(exact), "points_exact": exact}
 
@@ -54,7 +54,7 @@ def scaled_parts(
             coefficient=slope,
             bins=tuple(
                 Bin(
-                    **_points(spread + scale.factor * value),
+                    **rounded_points(spread + scale.factor * value),
                     flag=flag,
                     refuse=refuse and not evidence.count,
                     evidence=evidence,
@@ -66,4 +66,4 @@ def scaled_parts(
         )
         for binned, slope, values in zip(bins, slopes, log_odds, strict=True)
     )
-    return scale, Points(**_points(0.0 if spread else base)), characteristics
+    return scale, Points(**rounded_points(0.0 if spread else base)), characteristics

@@ -9,6 +9,7 @@ from obligor.card.model import Card
 from obligor.errors import counted, quoted
 from obligor.report.behaviour_findings import BEHAVIOURAL_LIMITS
 from obligor.report.formats import percent, short
+from obligor.report.rejects import assumption_text
 from obligor.study.policy import PolicySettings
 from obligor.validation.results import Build
 
@@ -121,6 +122,8 @@ def limits(build: Build) -> Iterator[str]:
         "Outcomes are known only for loans that were made. Approval rates are shares of those "
         "loans, and applicants who were declined may behave otherwise."
     )
+    if assumed := build.card.rejects:
+        yield f"The points assume that {assumption_text(assumed.method, assumed.uplift)}."
     yield (
         "Intervals allow for chance in the sample. They do not allow for a change in the economy "
         "or in who applies."
@@ -130,8 +133,8 @@ def limits(build: Build) -> Iterator[str]:
         "the data must still confirm that each characteristic is known at the decision."
     )
     yield (
-        "Holding out protected attributes does not show that other characteristics are no "
-        "proxies for them."
+        "Holding out protected attributes does not show that other characteristics are no proxies "
+        "for them. Only the groups that the data records can be compared."
     )
     if {"lgd", "ead", "income"} - build.study.policy.changed:
         yield (

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from obligor.fairness.review import FairLending
 from obligor.report import assumptions
 from obligor.report.charts import scores
 from obligor.report.charts.bins import bin_chart
@@ -12,9 +13,11 @@ from obligor.report.charts.chart import Chart
 from obligor.report.charts.explanations import impact_chart, shap_summary_chart
 from obligor.report.decisions import calculator_values, policy_values
 from obligor.report.evidence import evidence_values
+from obligor.report.fairness import fairness_values
 from obligor.report.findings import most_serious_first
 from obligor.report.model_findings import all_findings, stage_findings
 from obligor.report.page import render
+from obligor.report.rejects import rejects_values
 from obligor.study.formula import formula_text
 from obligor.validation.results import Build
 from obligor.validation.scored import CARD
@@ -43,6 +46,8 @@ def model_report(build: Build, provenance: Sequence[tuple[str, str]] = ()) -> st
         shap_ranks=_shap_ranks(tables["shap_ranks"]) if "shap_ranks" in tables else None,
         policy=policy_values(build),
         money_assumptions=assumptions.money_assumptions(build.study.policy),
+        rejects=rejects_values(build),
+        fair=fairness_values(fair) if (fair := FairLending.of_build(build)).tables else None,
         calculator=calculator_values(build.with_policy),
         evidence_limits=list(assumptions.limits(build)),
         provenance=provenance,

@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from obligor.errors import counted, listed, quoted
+from obligor.fairness.review import FairLending
 from obligor.fitting.screening import AFTER_LENDING, PROTECTED
 from obligor.report.behaviour_findings import workload_findings
 from obligor.report.evidence_findings import SECTIONS
+from obligor.report.fairness_findings import fairness_findings
 from obligor.report.findings import SERIOUS, Finding, most_serious_first
 from obligor.report.policy_findings import policy_findings, scale_findings
+from obligor.report.rejects import reject_findings
 from obligor.report.verdicts import FEW_BADS, called, verdicts
 from obligor.validation.results import Build, Evidence
 
@@ -24,6 +27,8 @@ def all_findings(results: Evidence) -> list[Finding]:
     on_policy = [each for each in policy_findings(results) if each.level in SERIOUS]
     own = [*stage_findings(results), *_columns(results), *scale_findings(results)]
     own += on_policy if results.decides else []
+    beyond = [*reject_findings(results), *fairness_findings(FairLending.of_build(results))]
+    own += [each for each in beyond if each.level in SERIOUS]
     own += workload_findings(results)
     return most_serious_first([*_headlines(results), *own])
 

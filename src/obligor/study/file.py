@@ -48,8 +48,11 @@ def load_study(path: Path) -> Study:
     if study.data is None:
         example = "payments.csv" if study.behaviour else "loans.csv"
         raise ObligorError(f'{path.name}: data is required, such as data = "{example}".')
-    panel = {"panel": located_panel(study.panel, path)} if study.panel else {}
-    return study.model_copy(update={"data": _beside(path, study.data), **panel})
+    moved: dict[str, Any] = {"panel": located_panel(study.panel, path)} if study.panel else {}
+    if study.rejects and study.rejects.data:
+        rejects = study.rejects.model_copy(update={"data": _beside(path, study.rejects.data)})
+        moved["rejects"] = rejects
+    return study.model_copy(update={"data": _beside(path, study.data), **moved})
 
 
 def _beside(study: Path, file: Path) -> Path:
@@ -100,6 +103,8 @@ def study_text(study: Study, folder: Path) -> str:
         for name, own in study.bins.items()
     }
     values |= history_values(study, folder)
+    if study.rejects and study.rejects.data:
+        values["rejects"]["data"] = relative_path(study.rejects.data, folder)
     if study.data is not None:
         del values["data"]
         values = {"data": relative_path(study.data, folder), **values}

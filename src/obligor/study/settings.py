@@ -10,11 +10,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from obligor.study.behaviour import Behaviour
 from obligor.study.changes import Change
 from obligor.study.evidence import Comparing, Measuring, Outside
+from obligor.study.fairness import FairnessSettings
 from obligor.study.formula import parse_formula
 from obligor.study.history import from_history
 from obligor.study.label import Label
 from obligor.study.panel import PanelSettings
 from obligor.study.policy import PolicySettings, ReasonSettings
+from obligor.study.rejects import RejectSettings
 from obligor.study.stages import Calibrating, Horizon, Imbalance, Stages
 from obligor.study.values import Cell, OneOrMore, Settings
 
@@ -281,6 +283,8 @@ class Study(Recipe):
     compare: Comparing = Comparing()
     policy: PolicySettings = PolicySettings()
     reasons: ReasonSettings = ReasonSettings()
+    rejects: RejectSettings | None = None
+    fairness: FairnessSettings = FairnessSettings()
     changes: tuple[Change, ...] = ()
     """Changes made by hand, each with its `column`, `change` and `reason`, oldest first."""
 

@@ -1,6 +1,6 @@
 """Score staged loans with a built card, and with everything that it is compared with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +22,16 @@ from obligor.validation.outside import Outsiders, card_columns
 from obligor.validation.scored import BORROWER, CARD, CONSTANT, DATE, ID, RAW, Model, Scored
 
 TREATMENT_NAMES = {"none": "no balancing", "weights": "class weights", "smote": "SMOTE"}
-OWN_MODELS = (CARD, RAW, "logistic", "boosting", *TREATMENT_NAMES.values())
+ACCEPTS_ONLY, WITH_REJECTS = "accepts only", "with rejects"
+OWN_MODELS = (
+    CARD,
+    RAW,
+    ACCEPTS_ONLY,
+    WITH_REJECTS,
+    "logistic",
+    "boosting",
+    *TREATMENT_NAMES.values(),
+)
 """The names that outside models may not take."""
 
 
@@ -53,7 +62,11 @@ def unsampled(loans: Loans, ratio: float | None) -> Loans:
 
 
 def predict(
-    prepared: Prepared[Study], staged: Staged, fitted: Fitted, outsiders: Outsiders
+    prepared: Prepared[Study],
+    staged: Staged,
+    fitted: Fitted,
+    outsiders: Outsiders,
+    others: Mapping[str, Card],
 ) -> Scored:
     """Each loan's id, stage, outcome and results, in the order of the file."""
     study, card = prepared.recipe, fitted.card
@@ -61,6 +74,7 @@ def predict(
     if card.calibration:
         rivals[RAW] = partial(_pd, fitted.raw)
     rivals |= {TREATMENT_NAMES[name]: partial(_pd, other) for name, other in fitted.others.items()}
+    rivals |= {name: partial(_pd, other) for name, other in others.items()}
     for kind in study.compare.challengers:
         rivals[kind] = fit_challenger(kind, prepared, fitted.candidates, study.evidence.seed)
 

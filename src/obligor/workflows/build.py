@@ -29,7 +29,9 @@ from obligor.workflows.evidence_files import (
     write_evidence,
 )
 from obligor.workflows.history import split_history, with_history
+from obligor.workflows.population import after_inference, fair_tables
 from obligor.workflows.progress import Progress, silent
+from obligor.workflows.rejects import split_rejects, with_rejects
 from obligor.workflows.run_folder import RunFolder, run_folder
 from obligor.workflows.staging import Staging
 
@@ -47,6 +49,7 @@ def build(
     `source` is a study file, or a data file or table with the study's settings as keywords,
     such as `target="bad"` and `date="funded_on"`. Keywords given with a study file override it.
     A payment history in `panel`, with a `label` or `behaviour`, can take the place of `target`.
+    `rejects` is a file or table of declined applicants, or that section with it as `data`.
     With `out`, the run folder is written there.
     """
     study, data = resolve_study(source, given(settings))
@@ -59,16 +62,19 @@ def build(
 def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, Source]:
     """The study that a source and settings amount to, and its data."""
     settings, tables = split_history(settings)
+    settings, rejects = split_rejects(settings)
     if path := study_path(source):
         study = _with_cards(
             load_study(path), lambda card: str(path.parent / Path(card).expanduser())
         )
         study = Study.checked(overridden(study, settings))
-        return study, with_history(study.data, tables)
+        return study, with_rejects(with_history(study.data, tables), rejects)
     if not settings.keys() & {"target", "label", "behaviour", "panel"}:
         raise ObligorError("Name the outcome column with target (--target), or give a study file.")
     file = Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else None
-    return Study.checked({**settings, "data": file}), with_history(source, tables)
+    return Study.checked({**settings, "data": file}), with_rejects(
+        with_history(source, tables), rejects
+    )
 
 
 def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
@@ -79,8 +85,12 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     study = prepared.recipe
     progress("Binning, selecting and fitting")
     fitted = fit_card(prepared, staging.train, staging.calibrate)
+    if study.rejects:
+        progress("Inferring the rejects' outcomes")
+    inferred = after_inference(staging, fitted.card)
+    fitted = replace(fitted, card=inferred.card)
     progress("Scoring and measuring every stage")
-    scored = predict(prepared, staged, fitted, outsiders)
+    scored = predict(prepared, staged, fitted, outsiders, inferred.rivals)
     tables = evidence_tables(scored, study.evidence)
     progress("Choosing the policy")
     policy = staged_policy(
@@ -93,6 +103,8 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     assert card.scale is not None
     tables |= card_tables(card) | policy.tables
     tables |= two_score_tables(scored, card.scale.pdo, study.evidence.bands)
+    progress("Comparing protected groups")
+    tables |= inferred.tables | fair_tables(staging, policy.card, inferred.share)
     tables["exclusions"] = exclusion_table(staged.loans)
     if study.changes:
         tables["changes"] = change_table(study.changes)
@@ -113,7 +125,7 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
             with_policy=policy.card,
             policy_notes=policy.notes,
             staged=staged,
-            alternatives=alternatives,
+            alternatives=alternatives | inferred.rivals,
         )
     )
 
@@ -124,6 +136,8 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
     progress("Writing the report")
     folder.record["seeds"] = {"stages": study.stages.seed, "imbalance": study.imbalance.seed}
     write_evidence(folder, results)
+    if study.rejects and study.rejects.data:
+        folder.add_input("rejects", study.rejects.data)
     for number, path in enumerate(study.compare.card, start=1):
         folder.add_input(f"card {number}", card_file(path))
     portable = _with_cards(results.study, lambda path: relative_path(Path(path), folder.path))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from obligor.data.loans import Loans
 from obligor.data.names import STAGE
 from obligor.data.stages import Staged, assign_stages
-from obligor.data.table import Source
+from obligor.data.table import Source, Table
 from obligor.fitting.prepare import Prepared, prepare
 from obligor.portfolio.outcomes import with_outcomes
 from obligor.study.settings import Study
 from obligor.validation.outside import Outsiders, find_outsiders
 from obligor.validation.predictions import OWN_MODELS
 from obligor.workflows.evidence_files import named_cards
+from obligor.workflows.rejects import opened_rejects
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,12 @@ class Staging:
     outsiders: Outsiders
     train: Loans
     calibrate: Loans | None
+    rejects: Table | None
 
     @classmethod
     def of(cls, study: Study, data: Source) -> "Staging":
         cards = named_cards(study.compare.card)
+        data, rejects = opened_rejects(study, data)
         study, table = with_outcomes(study, data)
         outsiders = find_outsiders(table, study.read, study.compare, cards, OWN_MODELS)
         numbers = outsiders.sources.values()
@@ -36,4 +39,4 @@ class Staging:
         staged = assign_stages(prepared.loans, study, study.horizon, recurring=recurring)
         train, calibrate = (staged.loans.where(STAGE, each) for each in ("train", "calibrate"))
         has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
-        return cls(prepared, staged, outsiders, train, calibrate if has_stage else None)
+        return cls(prepared, staged, outsiders, train, calibrate if has_stage else None, rejects)

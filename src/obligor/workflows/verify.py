@@ -3,8 +3,9 @@
 import io
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +29,7 @@ from obligor.validation.two_scores import two_score_tables
 from obligor.version import __version__
 from obligor.workflows.build import resolve_study, run_study
 from obligor.workflows.evidence_files import PREDICTIONS, STUDY, with_label
+from obligor.workflows.fairness import FAIRNESS, rule_tables_of, tables_again
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.row_files import read_rows, rows_at
 from obligor.workflows.run_folder import FORMAT_VERSION, MANIFEST, digest, files_in, read_manifest
@@ -103,6 +105,8 @@ def verify(
     if manifest["command"] in _WITH_EVIDENCE:
         progress("Recomputing the tables")
         checks += _guarded(_recomputed(path, manifest), PREDICTIONS, "recomputed")
+    if (path / "tables" / "fair_scored.csv").is_file() or manifest["command"] == FAIRNESS:
+        checks += _guarded(_table_checks(path, rule_tables_of, "card.json"), STUDY, "recomputed")
     if refit:
         progress("Running the study again")
         checks += _guarded(_refitted(path, manifest, inputs["data"]), STUDY, "refitted")
@@ -131,7 +135,7 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
 
 
 def _require_refittable(manifest: dict[str, Any], inputs: dict[str, Path]) -> None:
-    if manifest["command"] not in _WITH_EVIDENCE:
+    if manifest["command"] not in (*_WITH_EVIDENCE, FAIRNESS):
         raise ObligorError(f"--refit repeats a build or a validation, not {manifest['command']}.")
     if "data" not in inputs or not _is_there(inputs["data"]):
         lost = f"is not at {inputs['data'].resolve()}" if "data" in inputs else "was not a file"
@@ -233,7 +237,21 @@ def _card_checks(folder: Path, scored: Scored, measuring: Measuring) -> Iterator
     yield _check(PREDICTIONS, "recomputed", fault if scored.rows.fold(differs) else None)
 
 
+def _table_checks(
+    folder: Path,
+    tables: Callable[[Path], Mapping[str, pl.DataFrame]],
+    source: str,
+    kind: str = "recomputed",
+) -> Iterator[Check]:
+    for name, table in tables(folder).items():
+        fault = _table_fault(folder, name, table)
+        yield _check(f"tables/{name}.csv", kind, fault and f"{fault} from {source}")
+
+
 def _refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Check]:
+    if manifest["command"] == FAIRNESS:
+        yield from _table_checks(folder, partial(tables_again, data), "a refit", "refitted")
+        return
     results: Evidence
     if manifest["command"] == "validate":
         audit = Audit.checked(tomllib.loads((folder / STUDY).read_text(encoding="utf-8")), STUDY)

@@ -1,0 +1,1 @@
+"""Fair-lending diagnostics: how a card treats protected groups. They are not legal findings."""

@@ -1,0 +1,1 @@
+"""Reject inference: what a card trained on approved loans assumes of those who were declined."""
