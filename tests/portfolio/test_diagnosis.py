@@ -103,6 +103,33 @@ def test_projections_come_true():
     )
 
 
+def test_loans_that_vanish_do_not_inflate_the_loss(book):
+    """Each loan gets a twin that drops out of sight after its ninth month."""
+    twin = pl.col("loan_id") + "b"
+    early = book.panel.filter(pl.col("month").rank("ordinal").over("loan_id") <= 10)
+    rows = pl.concat([book.panel, early.with_columns(twin)])
+    loans = pl.concat([book.loans, book.loans.with_columns(twin)])
+    whole, thinned = (
+        portfolio.project_losses(each, loans=loans, **book.columns).cohorts["to_date"]
+        for each in (book.panel, rows)
+    )
+    assert whole[0] > 0
+    assert np.allclose(whole, thinned)
+
+
+def test_the_projection_follows_cohorts_whose_late_loans_end_better():
+    """Delinquency is steady, but from the 20th cohort half as many loans go on to 90 days."""
+    book = simulate.book(600, months=40, seed=2)
+    spared = book.loans.filter(
+        pl.col("funded_on") >= pl.date(2022, 9, 1), pl.col("loan_id").cast(int) % 2 == 0
+    )
+    dpd = pl.when(pl.col("loan_id").is_in(spared["loan_id"].implode()))
+    rows = book.panel.with_columns(dpd=dpd.then(pl.col("dpd").clip(0, 60)).otherwise("dpd"))
+    columns = {"id": "loan_id", "month": "month", "dpd": "dpd", "vanished": "closed"}
+    cohorts = portfolio.project_losses(rows, lifetime_mob=15, **columns).cohorts
+    assert cohorts["projected"].tail(6).mean() < 0.7 * cohorts["projected"].head(15).mean()
+
+
 def test_how_much_early_delinquency_explains():
     import statsmodels.api as sm
 

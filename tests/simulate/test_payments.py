@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import chi2
 
 from obligor import simulate
 
@@ -31,9 +32,9 @@ def test_the_true_pd_is_true(book):
     lost = book.panel.filter(MOB <= 24).group_by("loan_id").agg(bad=pl.max("write_off") > 0)
     old = book.loans.filter(pl.col("funded_on") < pl.date(2022, 9, 1)).join(lost, on="loan_id")
     fifth = pl.col("true_pd").rank("ordinal") * 5 // (pl.len() + 1)
-    for _, loans in old.group_by(fifth):
-        pd = loans["true_pd"]
-        assert abs(loans["bad"].sum() - pd.sum()) < 3 * (pd * (1 - pd)).sum() ** 0.5
+    pd = pl.col("true_pd")
+    misses = old.group_by(fifth).agg(z2=(pl.col("bad") - pd).sum() ** 2 / (pd * (1 - pd)).sum())
+    assert chi2.sf(misses["z2"].sum(), df=5) > 0.001
 
 
 def test_a_burst_doubles_early_delinquency():

@@ -6,6 +6,7 @@ import pytest
 import tomlkit
 
 import obligor
+from benchmarks.real_data import FOLDER
 from obligor.report.portfolio_findings import portfolio_findings, verdict
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -132,3 +133,42 @@ def test_the_command_takes_codes_and_refuses_clearly(cli):
     assert cli(*command, "--code", "C=0", "--code", "L=45").code == 0
     assert "current,30-59,1,1.0" in Path("run/tables/roll_rates.csv").read_text()
     assert cli("portfolio", "run/study.toml", "--out", "again").code == 0
+
+
+def test_each_cycle_lists_accounts_from_the_saved_card(cli, open_page):
+    book = obligor.simulate.book(150, months=24)
+    book.panel.write_csv("pay.csv")
+    columns = ["--id", "loan_id", "--month", "month", "--dpd", "dpd", "--balance", "balance"]
+    command = ["portfolio", "pay.csv", *columns, "--exit", "exit"]
+    assert "Behavioural card: " in cli(*command, "--behaviour", "--out", "first").out
+    card = ["--card", "first/behaviour/card.json"]
+    assert cli("portfolio", "first/study.toml", *card, "--out", "same").code == 0
+    assert Path("same/collections.csv").read_text() == Path("first/collections.csv").read_text()
+    assert not Path("same/behaviour").exists()
+    assert cli(*command, *card, "--as-of", "2022-06", "--out", "cycle").code == 0
+    assert cli("portfolio", "cycle/study.toml", "--out", "again").code == 0
+    listed = pl.read_csv("again/collections.csv", infer_schema=False)
+    assert set(listed["month"]) == {"2022-06"}
+    assert listed["id"].str.starts_with("000").all()
+    assert [cli("verify", each).code for each in ("first", "first/behaviour")] == [0, 0]
+    page = open_page(Path("first/report.html").resolve(), java_script_enabled=False)
+    text = page.locator("[data-test=collections]").inner_text()
+    assert ("Against days past due alone" in text, listed["id"][0] in text) == (True, False)
+
+
+def test_a_card_without_a_label_is_not_judged():
+    book = obligor.simulate.book(150, months=20)
+    card = obligor.fit(obligor.simulate.loans(3000), "bad", features=["income", "bureau_score"])
+    found = obligor.review_portfolio(book.panel, loans=book.loans, card=card, **book.columns)
+    [said] = [each.text for each in portfolio_findings(found) if "application card" in each.text]
+    assert ("dpd90_within_mob12" in said, "--card-label" in said) == (True, True)
+    assert "card score" in found.tables["origination_mix"]["attribute"]
+
+
+def test_a_behavioural_card_beats_days_past_due_on_real_accounts(books):
+    codes = {"C": 0, "X": 0, 0: 1, 1: 30, 2: 60, 3: 90, 4: 120, 5: 150}
+    panel = {"id": "ID", "month": "MONTHS_BALANCE", "status": "STATUS", "codes": codes}
+    found = obligor.build(FOLDER / "card_months.csv.zip", panel=panel, behaviour={})
+    gaps = found.rows("differences", against="dpd", metric="capture")
+    assert [gap["verdict"] for gap in gaps] == ["better"] * 3
+    assert found.rows("verdicts", topic="calibration")[0]["level"] == "good"

@@ -33,8 +33,8 @@ _FEWEST_CASES = 12
 _MONTHS_TO_WRITE_OFF = 6
 # However alike past cohorts were, the next may differ from them by about this much.
 _LEAST_SPREAD = 0.05
-# What a cohort says about another falls by this factor for each month between them.
-_NEIGHBOUR_WEIGHT = 0.6
+# What a cohort says about another falls by these factors for each month between them.
+_NEIGHBOUR_WEIGHTS = (0.85, 0.6)
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,8 @@ class Experience:
         """Loss to date, projected, low and high for each cohort, from the cells `seen`.
 
         Projected = loss to date + θ × the book's loss in each remaining month. θ is the cohort's
-        first delinquencies over those expected, shrunk by Bühlmann's credibility toward that of
-        its neighbours. The interval is a gamma's, with the variance of chance, of θ and of the
-        book's own curve.
+        risk relative to the book. The interval is a gamma's, with the variance of chance, of θ
+        and of the book's own curve.
         """
         from scipy.special import gammaincinv
 
@@ -100,25 +99,21 @@ class Experience:
         tails = (0.5 - confidence / 2, 0.5 + confidence / 2)
         ends = [gammaincinv(shape, tail) * scale + 0 * remaining for tail in tails]
         low, high = np.minimum(ends[0], remaining), np.maximum(ends[1], remaining)
+        # A gamma is never zero, but a small cohort may well lose nothing more.
+        low = low * (np.exp(-remaining * self.size[:, 0] / self.severity) < tails[0])
         return np.stack([to_date, to_date + remaining, to_date + low, to_date + high])
 
     def _relative_risk(self, seen: Mask) -> tuple[Floats, Floats]:
+        """θ and its variance: how often a cohort falls late, times how often that ends in loss."""
         events, exposure = self.events * seen, self.exposure * seen
         expected = exposure @ np.nan_to_num(share(events.sum(axis=0), exposure.sum(axis=0)))
-        observed = events.sum(axis=1)
-
-        def credibility(prior: Floats) -> float:
-            """How many expected events a prior is worth: one over its squared relative error."""
-            due = expected * prior
-            excess = ((observed - due) ** 2 - due).sum() / max((due**2).sum(), 1e-300)
-            return 1 / max(float(excess), _LEAST_SPREAD**2)
-
-        apart = np.abs(np.subtract.outer(*[np.arange(len(observed))] * 2))
-        near, book = _NEIGHBOUR_WEIGHT**apart * (apart > 0), credibility(np.ones(len(observed)))
-        neighbours = (near @ observed + book) / (near @ expected + book)
-        worth = 1 / (1 / credibility(neighbours) + 1 / (near @ expected + book))
-        theta = (observed + worth * neighbours) / (expected + worth)
-        return theta, theta / (expected + worth)
+        late, late_variance = _credible(events.sum(axis=1), expected)
+        losses, at_risk = self.loss * self.size * seen, self.size * seen * late[:, None]
+        expected = at_risk @ np.nan_to_num(share(losses.sum(axis=0), at_risk.sum(axis=0)))
+        lost, lost_variance = _credible(
+            losses.sum(axis=1) / self.severity, expected / self.severity
+        )
+        return late * lost, late_variance * lost**2 + lost_variance * late**2
 
     def _unexplained(self, seen: Mask, fitted: Floats) -> float:
         """The squared relative error of cohorts' losses so far, beyond what chance gives."""
@@ -126,6 +121,30 @@ class Experience:
         size = self.size[:, 0]
         excess = (size * (actual - due) ** 2 - due * self.severity).sum()
         return max(float(excess / max((size * due**2).sum(), 1e-300)), _LEAST_SPREAD**2)
+
+
+def _credible(observed: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    """Each cohort's observed over expected, and its variance, by Bühlmann's credibility.
+
+    A cohort leans on its near neighbours, they on a wider circle, and that on the whole book. So
+    the newest cohorts, which show next to nothing, follow recent ones and not the average.
+    """
+
+    def worth(prior: Floats) -> float:
+        """How many expected events a prior is worth: one over its squared relative error."""
+        due = expected * prior
+        excess = ((observed - due) ** 2 - due).sum() / max((due**2).sum(), 1e-300)
+        return 1 / max(float(excess), _LEAST_SPREAD**2)
+
+    apart = np.abs(np.subtract.outer(*[np.arange(len(observed))] * 2))
+    prior = np.ones(len(observed))
+    for weight in _NEIGHBOUR_WEIGHTS:
+        near, own = weight**apart * (apart > 0), worth(prior)
+        evidence = near @ expected + own
+        prior = (near @ observed + own * prior) / evidence
+    held = 1 / (1 / worth(prior) + 1 / evidence)
+    ratio = (observed + held * prior) / (expected + held)
+    return ratio, ratio / (expected + held)
 
 
 def project_losses(panel: Source, **settings: Any) -> Projection | None:
@@ -138,10 +157,12 @@ def project_losses(panel: Source, **settings: Any) -> Projection | None:
     by_amount = "amount" in book.columns and bool(
         book.fold(lambda each: float(np.sum(0 if (lost := write_offs(each)) is None else lost)))
     )
-    lost, lost_squared, lost_early, known, mass, loans = book.fold(
+    lost, lost_squared, lost_early, lent, mass, loans, running, gone = book.fold(
         lambda each: _losses(each, book, by_amount, chosen)
     )
-    seen = reached(book) & (loans > 0.5)
+    # Aalen-Johansen: loans in sight stand in for those of their cohort that have vanished.
+    in_sight = np.cumprod(1 - np.nan_to_num(share(gone, running)), axis=1)
+    seen = reached(book) & (loans > 0.5) & (in_sight > 1e-9)
     oldest = np.sort(seen.sum(axis=1)[seen[:, 0]] - 1)[::-1]
     if len(oldest) < _FEWEST_COHORTS:
         return None
@@ -152,11 +173,11 @@ def project_losses(panel: Source, **settings: Any) -> Projection | None:
     if not lost[:, ages].any():
         return None
     scale = effective_scale(book)
-    severity = lost_squared[:, ages].sum() / lost[:, ages].sum() * mass.sum() / known.sum()
-    cumulative = np.nan_to_num(share(lost.cumsum(axis=1), known))
+    severity = lost_squared[:, ages].sum() / lost[:, ages].sum() * mass.sum() / lent.sum()
     events, exposure = first_delinquencies(book, chosen.days)[:, 0, :, ages]
-    rates = np.diff(cumulative, prepend=0)[:, ages].clip(0)
-    experience = Experience(rates, (mass * seen)[:, ages] * scale, events, exposure, severity)
+    rates = np.nan_to_num(share(lost, lent * in_sight * seen))[:, ages]
+    size = (mass * in_sight * seen)[:, ages] * scale
+    experience = Experience(rates, size, events, exposure, severity)
     seen = seen[:, ages]
     cohorts = np.flatnonzero(seen[:, 0])
     values = experience.project(seen, chosen.confidence)
@@ -164,7 +185,7 @@ def project_losses(panel: Source, **settings: Any) -> Projection | None:
         "cohort": book.calendar.names(book.calendar.start + cohorts),
         "mob": seen.sum(axis=1)[cohorts] - 1,
         "loans": loans[cohorts, 0],
-        "lent": known[cohorts, 0],
+        "lent": lent[cohorts, 0],
         **dict(zip(("to_date", "projected", "low", "high"), values[:, cohorts], strict=True)),
     }
     mature = np.flatnonzero(seen[:, -1])
@@ -185,7 +206,10 @@ def project_losses(panel: Source, **settings: Any) -> Projection | None:
 
 
 def _losses(each: Histories, panel: Panel, by_amount: bool, settings: DiagnosisSettings) -> Floats:
-    """By cohort × MOB: loss, its square, its early part, what was lent, mass and loans."""
+    """By cohort × MOB: loss, its square, its early part, what was lent, mass and loans.
+
+    Then what was lent on the loans that ran into that month, and on those that vanished in it.
+    """
     grid, size = CohortGrid(each, panel), panel.calendar.size
     mob, lost = each.first_reached(NEVER if by_amount else DEFAULT_DAYS), np.ones(len(each))
     if by_amount and len(each) and (monthly := write_offs(each)) is not None:
@@ -197,9 +221,12 @@ def _losses(each: Histories, panel: Panel, by_amount: bool, settings: DiagnosisS
         np.bincount(cell, each.weighed(values, each.mass)[kept], size**2).reshape(size, size)
         for values in (lost, lost**2, lost * early)
     ]
+    layer, everyone = AMOUNT if by_amount else MASS, grid.everyone[:, 0]
     censored = each.ended(Fate.CENSORED) & (mob == NEVER)
-    known = grid.known(censored)[:, 0]
-    return np.stack([*sums, known[AMOUNT if by_amount else MASS], known[MASS], known[LOANS]])
+    last = np.minimum(mob, each.end_mob + censored)
+    running = everyone[layer] - grid.since(last + 1)[layer, 0]
+    gone = grid.at(last[censored], np.flatnonzero(censored))[layer, 0]
+    return np.stack([*sums, everyone[layer], everyone[MASS], everyone[LOANS], running, gone])
 
 
 def _backtest(

@@ -72,7 +72,8 @@ def _bands(column: str, counts: Counter[str | float]) -> Segmenter:
     cuts = sorted({float(f"{each:.2g}") for each in quantiles})
     if len(cuts) < len(set(quantiles)):
         cuts = sorted({float(f"{each:.4g}") for each in quantiles})
-    texts = [f"{cut:,.10g}" for cut in cuts]
+    percent = column == "rate" and values[-1] < 1  # the interest rate, given as a fraction
+    texts = [f"{cut * 100:.10g}%" if percent else f"{cut:,.10g}" for cut in cuts]
     between = [f"{low} to under {high}" for low, high in pairwise(texts)]
     names = (f"under {texts[0]}", *between, f"{texts[-1]} or more", OTHER, BLANK)
     return Segmenter(column, names, tuple(cuts))

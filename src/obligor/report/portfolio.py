@@ -1,6 +1,7 @@
 """The portfolio report."""
 
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import polars as pl
@@ -11,12 +12,13 @@ from obligor.portfolio.review import Review
 from obligor.report import portfolio_findings as words
 from obligor.report.charts import vintages as charts
 from obligor.report.charts.chart import ORANGE, SKY, VERMILION, Chart
-from obligor.report.charts.periods import grouped_chart, line_chart
+from obligor.report.charts.periods import SERIES_COLOURS, grouped_chart, line_chart
 from obligor.report.page import render
 from obligor.report.portfolio_cards import card_values
 
 _SHOWN_MOBS = (1, 2, 3, 4, 5, 6, 9, 12, 15, 18, 24, 30, 36, 48, 60, 84, 120)
 _SEGMENT_MOBS = (3, 6, 12)
+_FEWEST_FOR_A_CURVE = 50
 _LATE_COLOURS = (SKY, ORANGE, VERMILION, "#6b2400")
 _BLUES = ("#c3d3e0", "#86b4d4", "#3f8fc0", "#0b5f95", "#06344f", "#9aa5b0")
 
@@ -147,8 +149,25 @@ def _segments(review: Review) -> list[dict[str, Any]]:
         enough = pl.col("loans").median().over("segment") >= review.study.panel.min_segment_loans
         trend = own.filter(mob=settings.early_mob).drop_nulls("rate").filter(enough)
         title = f"Ever {settings.days}+ days by month {settings.early_mob}, by cohort"
-        chart = grouped_chart(trend, ("cohort", "segment", "rate"), title, stacked=False)
-        found.append({"column": column, "rows": rows, "chart": chart})
+        cells = own.drop_nulls("rate").group_by("segment", "mob", maintain_order=True)
+        pooled = cells.agg(rate.alias("rate"), pl.col("loans").sum()).sort(
+            "mob", maintain_order=True
+        )
+        pooled = pooled.filter(pl.col("loans") >= _FEWEST_FOR_A_CURVE)
+        shades = dict(zip(rows["segment"], cycle(SERIES_COLOURS)))
+        drawn = [
+            charts.segment_curves(pooled, f"Ever {settings.days}+ days, by age", shades),
+            grouped_chart(
+                trend,
+                ("cohort", "segment", "rate"),
+                title,
+                False,
+                [shades[each] for each in trend["segment"].unique(maintain_order=True)],
+            ),
+        ]
+        found.append(
+            {"column": column, "rows": rows, "charts": [each for each in drawn if each.traces]}
+        )
     return found
 
 

@@ -15,6 +15,7 @@ RECENT_MONTHS = 12
 RECENT_COHORTS = 3
 FEW_EVENTS, FEW_COHORTS = 100, 6
 MANY_VANISHED = 0.05
+LARGE_MISS = 0.2
 _HEADLINES = {
     "calendar_step": "Loans of every age have been doing worse since {start}.",
     "cohort_step": "Every cohort since {start} is worse, by about the same amount.",
@@ -160,8 +161,19 @@ def _losses(review: Review) -> Iterator[Finding]:
         yield Finding(
             "attention" if worse else "note",
             f"The newest cohorts are heading for {percent(young)} {what} by month "
-            f"{review.projection.lifetime_mob} on book, against {percent(mature)} for mature ones.",
+            f"{review.projection.lifetime_mob} on book, against {percent(mature)} for mature ones."
+            + " That assumes the slide stops here."
+            * ("fan_out" in review.diagnosis.named),
         )
+    if review.projection and len(tried := review.projection.backtest):
+        youngest = tried.filter(pl.col("mob") == pl.col("mob").min())
+        mob, projected, actual = youngest.select("mob", "projected", "actual").mean().row(0)
+        if abs(projected - actual) > LARGE_MISS * actual:
+            yield Finding(
+                "attention",
+                f"Treat projected losses with care: from month {mob:.0f}, past cohorts were "
+                f"projected at {percent(projected, 2)} and lost {percent(actual, 2)}.",
+            )
     year = review.tables["monthly"].tail(RECENT_MONTHS)
     if (margin := yearly(year, "risk_adjusted_margin")) is not None and margin < 0:
         yield Finding(

@@ -16,6 +16,7 @@ _UNNAMED = {OTHER: "#9aa5b0", BLANK: "#d9dde1"}
 _MOST_TICKS = 5
 _COLOURS = (chart.BLUE, chart.ORANGE, chart.GREEN, chart.VERMILION, chart.PURPLE, chart.SKY)
 _MORE_COLOURS = (chart.MUTED, chart.INK, chart.PALE, "#8c6d31", "#6a51a3", "#b2df8a", "#f0e442")
+SERIES_COLOURS = (*_COLOURS, *_MORE_COLOURS)
 
 
 def period_axis(periods: pl.Series) -> dict[str, Any]:
@@ -53,7 +54,7 @@ def grouped_chart(
     columns: tuple[str, str, str],
     title: str,
     stacked: bool,
-    colours: Sequence[str] = (*_COLOURS, *_MORE_COLOURS),
+    colours: Sequence[str] = SERIES_COLOURS,
 ) -> Chart:
     """Stacked bars or lines from a long table. `columns` are its period, group and value."""
     key, group, value = columns

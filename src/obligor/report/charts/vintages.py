@@ -73,6 +73,25 @@ def vintage_chart(
     return Chart(title, traces, layout, height=320)
 
 
+def segment_curves(pooled: pl.DataFrame, title: str, colours: Mapping[str, str]) -> Chart:
+    """A curve for each segment, over all its cohorts that have reached each age."""
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "name": plain(name, 26, 1),
+            "x": each["mob"].to_list(),
+            "y": each["rate"].round(5).to_list(),
+            "line": {"color": colours[name], "width": 1.8},
+            "hovertemplate": "%{y:.2%}",
+        }
+        for (name,), each in pooled.partition_by("segment", as_dict=True).items()
+    ]
+    ages = axis("Months on book", showgrid=False, tickformat="d", **TICKS)
+    layout = {"xaxis": ages, "yaxis": axis(**PERCENT), "hovermode": "x unified"}
+    return Chart(title, traces, layout | {"showlegend": True}, height=290)
+
+
 def _with_interval(table: pl.DataFrame, key: str, value: str, name: str) -> dict[str, Any]:
     bars = {
         "array": (table["high"] - table[value]).to_list(),
