@@ -4,6 +4,7 @@ import tomllib
 
 import polars as pl
 import pytest
+import tomlkit
 
 import obligor
 from obligor import ObligorError
@@ -103,6 +104,21 @@ def test_other_kinds_of_study_build_to_the_same_card(book_file, tmp_path, assert
     study.write_text(f'data = "{book_file.as_posix()}"\ntarget = "bad"\n{settings}')
     editor = obligor.edit(study).merge("income", 0).put_in("purpose").save()
     assert_builds(study, editor.card)
+
+
+@pytest.mark.parametrize("outcome", ['label = "dpd30_within_mob6"', "[behaviour]"])
+def test_outcomes_from_a_payment_history_build_to_the_same_card(tmp_path, assert_builds, outcome):
+    book = obligor.simulate.book(120, months=26, seed=5)
+    book.panel.write_parquet(tmp_path / "pay.parquet")
+    book.loans.drop("true_pd").write_parquet(tmp_path / "loans.parquet")
+    panel = {"data": "pay.parquet", "loans": "loans.parquet", **book.columns}
+    study = tmp_path / "study.toml"
+    study.write_text(
+        f"{outcome}\n" + tomlkit.dumps({"panel": panel, "evidence": {"resamples": 100}})
+    )
+    editor = obligor.edit(study)
+    name = editor.columns().filter(kind="number")["column"][0]
+    assert_builds(study, editor.add_cut(name, 0.25).save().card)
 
 
 def test_a_column_whose_type_depends_on_its_settings_is_read_again(book, tmp_path, assert_builds):

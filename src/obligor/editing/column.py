@@ -16,7 +16,7 @@ from obligor.binning.features import Tally, with_common_categories
 from obligor.binning.number_tally import NumberTally
 from obligor.binning.numbers import MISSING, searched_cuts
 from obligor.binning.woe import THIN_BIN, bad_rates
-from obligor.card.rules import InCategories, InRange, IsCode, IsMissing, bin_labels
+from obligor.card.rules import InCategories, InRange, IsCode, IsMissing, Rule, bin_labels
 from obligor.card.table import BIN_COLUMNS, DETAIL_COLUMNS, bin_rows
 from obligor.data.text import cell_text
 from obligor.editing.sample import Sample
@@ -68,13 +68,11 @@ class Column:
 
     @cached_property
     def cuts(self) -> tuple[float, ...]:
-        tests = (test for rule in self.binned.rules for test in rule.when)
-        return tuple(t.low for t in tests if isinstance(t, InRange) and t.low is not None)
+        return cuts_of(self.binned.rules)
 
     @cached_property
     def groups(self) -> tuple[tuple[str, ...], ...]:
-        tests = (test for rule in self.binned.rules for test in rule.when)
-        return tuple(test.values for test in tests if isinstance(test, InCategories))
+        return groups_of(self.binned.rules)
 
     @property
     def ordinary_bins(self) -> int:
@@ -212,6 +210,16 @@ class Column:
         """Whether its PSI is worth a look, and more than noise."""
         shift, limit = self.shift, self.study.evidence.psi_investigate
         return shift is not None and shift.psi >= max(limit, shift.noise)
+
+
+def cuts_of(rules: tuple[Rule, ...]) -> tuple[float, ...]:
+    tests = (test for rule in rules for test in rule.when)
+    return tuple(test.low for test in tests if isinstance(test, InRange) and test.low is not None)
+
+
+def groups_of(rules: tuple[Rule, ...]) -> tuple[tuple[str, ...], ...]:
+    tests = (test for rule in rules for test in rule.when)
+    return tuple(test.values for test in tests if isinstance(test, InCategories))
 
 
 def has_bins(sample: Sample, name: str) -> bool:

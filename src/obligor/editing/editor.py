@@ -160,6 +160,10 @@ class Editor:
         """Write the present cuts or groups into the study, so that new data will not move them."""
         return self._bins(name, reason, edits.locked)
 
+    def adopt(self, name: str, *, reason: str = "") -> "Editor":
+        """Lock the bins that the card has, which a joint fit may have chosen again."""
+        return self._bins(name, reason, edits.adopted, self.card)
+
     def put_in(self, name: str, *, reason: str = "") -> "Editor":
         """Keep a column on the card, whatever screening and selection say."""
         return self._listed(name, reason, "keep")

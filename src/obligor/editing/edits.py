@@ -13,8 +13,9 @@ from obligor.binning.candidates import merge_cells
 from obligor.binning.number_tally import NumberTally
 from obligor.binning.numbers import MISSING
 from obligor.binning.woe import weights_of_evidence
+from obligor.card.model import Card
 from obligor.data.text import category_key, cell_text
-from obligor.editing.column import JOIN_WORDS, OWN, Column
+from obligor.editing.column import JOIN_WORDS, OWN, Column, cuts_of, groups_of
 from obligor.errors import quoted, suggestion
 
 Edit: TypeAlias = dict[str, Any]
@@ -149,6 +150,15 @@ def locked(column: Column) -> Edit:
     if not column.groups:
         raise column.job.refusal("no category is common enough to be named, so none can be locked.")
     return with_groups(column, column.groups)
+
+
+def adopted(column: Column, card: Card) -> Edit:
+    rules = next((each.rules for each in card.characteristics if each.name == column.name), None)
+    if rules is None:
+        raise column.job.refusal("it is not on the card, so the card has no bins to give it.")
+    if column.kind == "number":
+        return with_cuts(column, cuts_of(rules))
+    return with_groups(column, groups_of(rules))
 
 
 def optimised(column: Column, limits: Edit) -> Edit:

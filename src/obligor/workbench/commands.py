@@ -10,6 +10,7 @@ from obligor.errors import ObligorError, quoted
 _WITHOUT_ARGUMENTS = {
     "optimise": Editor.optimise,
     "lock": Editor.lock,
+    "adopt": Editor.adopt,
     "put_in": Editor.put_in,
     "take_out": Editor.take_out,
     "allow": Editor.allow,
@@ -35,6 +36,7 @@ class Command(Viewing, frozen=True):
     action: Literal[
         "add_cut", "move_cut", "split", "merge", "regroup", "place", "set_codes", "shape",
         "max_bins", "optimise", "lock", "put_in", "take_out", "allow", "release", "revert",
+        "adopt",
     ]  # fmt: skip
     bin: int = 0
     subject: str = ""

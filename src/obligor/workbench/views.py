@@ -6,6 +6,7 @@ from typing import Any, get_args
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from obligor.card.model import Card
+from obligor.card.parts import Characteristic
 from obligor.card.rules import bin_labels
 from obligor.data.text import cell_text
 from obligor.editing.changes import choice
@@ -74,6 +75,7 @@ def card_pane(session: Session) -> str:
         "card.html",
         now=now,
         saved=saved,
+        homes={c.name: c.inputs[0] for each in (saved, now) for c in each.card.characteristics},
         terms=terms[0],
         saved_terms=terms[1],
         cautions=refit.cautions,
@@ -115,6 +117,7 @@ def column_pane(session: Session, name: str) -> str:
         **shared,
         **_evidence(column),
         is_fitted=session.is_fitted,
+        other_bins=_other_bins(refit.editor.card, column) if session.is_fitted else [],
         points=_points(refit.editor.card, name) if session.is_fitted else {},
         saved_points=_points(editor.saved_card, name),
     )
@@ -134,6 +137,12 @@ def _evidence(column: Column) -> dict[str, Any]:
         "notes": [*column.binned.notes, *(each.text for each in bin_cautions(column))],
         "shapes": get_args(Shape),
     }
+
+
+def _other_bins(card: Card, column: Column) -> list[Characteristic]:
+    """The characteristics that use the column, but not in the bins that are drawn."""
+    using = (each for each in card.characteristics if column.name in each.inputs)
+    return [each for each in using if each.rules != column.binned.rules]
 
 
 def _points(card: Card, name: str) -> dict[str, int]:
