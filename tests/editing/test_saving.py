@@ -106,6 +106,16 @@ def test_other_kinds_of_study_build_to_the_same_card(book_file, tmp_path, assert
     assert_builds(study, editor.card)
 
 
+def test_the_card_on_screen_includes_reject_inference(study, editor, book, assert_builds):
+    book.filter(pl.col("utilisation") > 0.6).drop("bad").write_parquet(
+        study.with_name("no.parquet")
+    )
+    study.write_text(study.read_text() + '[rejects]\ndata = "no.parquet"\nuplift = 3\nuplifts = 3')
+    edited = obligor.edit(study).merge("income", 0).save()
+    assert edited.card.base != editor.merge("income", 0).card.base
+    assert_builds(study, edited.card)
+
+
 @pytest.mark.parametrize("outcome", ['label = "dpd30_within_mob6"', "[behaviour]"])
 def test_outcomes_from_a_payment_history_build_to_the_same_card(tmp_path, assert_builds, outcome):
     book = obligor.simulate.book(120, months=26, seed=5)

@@ -42,6 +42,8 @@ class Sample:
     table: Table
     """The untyped rows, which say only how a column would be typed."""
     reread: Callable[[Study], "Sample"]
+    with_rejects: Callable[[Card], Card] | None
+    """Reject inference, if the study asks for it."""
 
     @cached_property
     def memo(self) -> Memo:
@@ -93,10 +95,12 @@ class Sample:
         alone = study.imbalance.model_copy(update={"compare": ()})
         recipe = study.model_copy(update={"imbalance": alone, "changes": ()})
         prepared = replace(self.prepared, recipe=recipe)
-        return self.memo.recall(
-            ("card", recipe.model_dump_json(exclude_unset=True)),
-            lambda: fit_card(prepared, prepared.loans, self.calibrate, self.memo).card,
-        )
+
+        def fit() -> Card:
+            card = fit_card(prepared, prepared.loans, self.calibrate, self.memo).card
+            return self.with_rejects(card) if self.with_rejects else card
+
+        return self.memo.recall(("card", recipe.model_dump_json(exclude_unset=True)), fit)
 
     def risk_counts(self, card: Card) -> dict[str, RiskCounts]:
         """Train and holdout loans at each of a card's PDs."""

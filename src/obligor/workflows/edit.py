@@ -13,6 +13,7 @@ from obligor.errors import ObligorError, listed
 from obligor.study.file import study_path
 from obligor.study.settings import Study, given
 from obligor.workflows.build import resolve_study
+from obligor.workflows.population import after_inference
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.staging import Staging
 
@@ -47,4 +48,5 @@ def _sample(data: Source, study: Study) -> Sample:
         in_memory(staging.staged.loans.where(STAGE, "holdout")).rows,
         staging.outsiders.table,
         partial(_sample, data),
+        (lambda card: after_inference(staging, card).card) if staging.rejects else None,
     )
