@@ -60,9 +60,11 @@ def impact_ratio(group: Rate, reference: Rate, confidence: float) -> Interval | 
 
     def end(side: int) -> float:
         def excess(log_ratio: float) -> float:
-            return _score(math.exp(log_ratio), group, reference) + side * z
+            # At the estimate z is 0, though with rates of 1 its formula gives 0 / 0.
+            found = 0 if log_ratio == centre else _score(math.exp(log_ratio), group, reference)
+            return found + side * z
 
-        return math.exp(brentq(excess, centre + side * 1e-12, side * _WIDEST_LOG_RATIO, xtol=1e-12))
+        return math.exp(brentq(excess, centre, side * _WIDEST_LOG_RATIO, xtol=1e-12))
 
     return Interval(value, end(-1) if value else 0.0, end(1))
 
