@@ -14,23 +14,26 @@ _ROWS_PER_WORKBOOK = 2_500
 
 @cache
 def lending_club() -> tuple[obligor.Card, pl.DataFrame]:
-    """A card with derived features and a policy, and its typed inputs for all the loans."""
-    loans = real_data.BOOKS["Lending Club"].load()
+    """The card that `build` gives, with a ratio and a knock-out, and all the loans' inputs."""
+    book = real_data.BOOKS["Lending Club"]
+    loans = obligor.read(book.path).select(*book.only, book.target, "issue_d")
     derived = {"loan_to_income": "loan_amnt / annual_inc"}
-    card = obligor.fit(loans, "bad", derived=derived, selection={"keep": list(derived)})
-    cutoff = int(card.score(loans)["score"].quantile(0.2))
-    tiers = [
-        {"name": "high"},
-        {"name": "moderate", "low": cutoff},
-        {"name": "low", "low": cutoff + 25},
-    ]
-    policy = {"cutoff": cutoff, "approve_from": cutoff + 10, "tiers": tiers}
+    bankrupt = {"column": "pub_rec_bankruptcies", "at_least": 2, "reason": "Bankrupt twice"}
+    card = obligor.build(
+        loans,
+        date="issue_d",
+        derived=derived,
+        selection={"keep": list(derived)},
+        policy={"knockouts": [bankrupt]},
+        **book.outcome,
+    ).card
     inputs = loans.select(each.name for each in card.inputs)
     texts = pl.selectors.categorical() | pl.selectors.enum()
-    return card.model_copy(update={"policy": policy}), inputs.with_columns(texts.cast(pl.String))
+    return card, inputs.with_columns(texts.cast(pl.String))
 
 
 def run() -> None:
+    """Exports on their real engines"""
     card, loans = lending_club()
     expected = expected_results(card, loans)
     print(f"{card}, {expected.width} results for each loan\n")
@@ -48,7 +51,3 @@ def run() -> None:
         print(
             f"| {name} | {len(found):,} | {len(wrong)} | {error:.0e} | {seconds:.0f} |", flush=True
         )
-
-
-if __name__ == "__main__":
-    run()

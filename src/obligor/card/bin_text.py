@@ -11,6 +11,7 @@ INFINITY = Decimal("Infinity")
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "—": "-", "−": "-", "∞": "inf"})
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _NUMBER = rf"([-+]?(?:inf(?:inity)?|[$£€]?(?:{_DIGITS})(?:e[-+]?\d{{1,3}})?(?: ?%|k)?))"
+_SCORECARDPY = "%,%"
 _OTHER = ("other", "others", "all other", "all others", "else", "otherwise")
 _MISSING = ("missing", "blank", *BLANKS)
 # Each form, and whether its low and high ends are included. None is an open end.
@@ -23,7 +24,7 @@ _FORMS: tuple[tuple[str, bool | None, bool | None], ...] = (
     (r"#(?: ?\+| (?:or|and) (?:more|over|above|up))", True, None),
     (r"# ?(?:- ?<|to ?<|to under|<= ?x ?<) ?#", True, False),
     (r"# ?< ?x ?<= ?#", False, True),
-    (r"# ?(?:-|to|\.\.) ?#", True, True),
+    (r"# ?(?:-|to|~|\.\.) ?#", True, True),
     (r"#", True, True),
 )
 
@@ -62,6 +63,8 @@ def label_parts(label: str) -> list[Part]:
     >>> [each.text for each in label_parts('OWN, "rent, shared"')]
     ['OWN', 'rent, shared']
     """
+    if _SCORECARDPY in label:
+        return [_span(each) or _word(each) for each in map(str.strip, label.split(_SCORECARDPY))]
     parts: list[Part] = []
     for piece in _split(label, r"\s+or\s+(?!(?:less|under|below|fewer|more|over|above|up)$)"):
         if whole := _span(piece):
@@ -96,7 +99,7 @@ def _number(text: str) -> Decimal:
 
 def _span(label: str) -> Span | None:
     text = " ".join(label.lower().translate(_SIGNS).split())
-    if found := re.fullmatch(rf"([\[(]) ?{_NUMBER} ?[,;] ?{_NUMBER} ?([\])])", text):
+    if found := re.fullmatch(rf"([\[(]) ?{_NUMBER} ?[,;~] ?{_NUMBER} ?([\])])", text):
         return _between(label, found[2], found[3], found[1] == "[", found[4] == "]")
     for form, has_low, has_high in _FORMS:
         if found := re.fullmatch(form.replace("#", _NUMBER), text):

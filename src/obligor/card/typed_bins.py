@@ -1,6 +1,7 @@
 """Turn a characteristic's typed labels into rules, and name any gap or overlap."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -31,6 +32,8 @@ def typed_characteristic(
         if len({at for part, at in parts if _is(part, kind)}) > 1:
             raise ValueError(f"{quoted(kind)} is listed twice")
     column = known or _input(name, [part for part, _ in parts])
+    if column.kind == "number":
+        _refuse_other_number_styles(labels)
     listed = [(p, at) for p, at in parts if not _is(p, "missing") and not _is(p, "other")]
     if column.kind == "number":
         rules, covers_all = _number_rules(name, listed)
@@ -48,6 +51,22 @@ def typed_characteristic(
     blank = add_unlisted(bins, "no_evidence") if blank is None else blank
     rules.insert(0, Rule(when=(IsMissing(input=name),), bin=blank))
     return Characteristic(name=name, rules=tuple(rules), bins=tuple(bins)), column
+
+
+def _refuse_other_number_styles(labels: Sequence[str]) -> None:
+    """Read as they stand, 10.000 would be ten, and < 2,5 would be < 2 or 5."""
+    dotted = re.findall(r"\d*\.\d+", " ".join(labels))
+    in_thousands = all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", each) for each in dotted)
+    if in_thousands and (round_ := next((each for each in dotted if each[-1] == "0"), None)):
+        raise ValueError(
+            f"{quoted(round_)} could be thousands or a decimal. Write {round_.replace('.', '')} "
+            f"or {float(round_):g}"
+        )
+    for label in labels:
+        parts = label_parts(label)
+        has_range = any(not (isinstance(each, Span) and each.is_point) for each in parts)
+        if has_range and len(parts) > 1 and re.search(r"^[^\[(]*\d,(\d\d?|\d{4,})\b", label):
+            raise ValueError(f"write the decimals of {quoted(label)} with a point, not a comma")
 
 
 def add_unlisted(bins: list[Bin], flag: Flag) -> int:

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ VARIABLE = "OBLIGOR_DATABASE"
 _SQLITE = "sqlite:///"
 _FORMS = f"postgresql://user:password@host/database or {_SQLITE}loans.db"
 _FETCH_ROWS = 50_000
+_MOST_DIGITS = 38
 
 
 def read_query(query: str, name: str) -> pl.DataFrame:
@@ -74,16 +76,24 @@ def _fetched(cursor: Any, name: str) -> pl.DataFrame:
         raise ObligorError(f"{name} returns no table. It must hold one SELECT.")
     limits.check_columns(name, len(cursor.description))
     names = column_names([each[0] for each in cursor.description], name)
-    columns: list[list[Any]] = [[] for _ in names]
+    parts = []
     while rows := cursor.fetchmany(_FETCH_ROWS):
-        for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
-            column.extend(cells)
-    return pl.DataFrame(list(map(_series, names, columns)))
+        parts.append(pl.DataFrame(list(map(_series, names, zip(*rows, strict=True)))))
+    if not parts:
+        return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+    return pl.concat(parts, how="vertical_relaxed", rechunk=True)
 
 
 def _series(name: str, cells: Sequence[Any]) -> pl.Series:
     """A column of mixed or unusual values goes by way of text, and is typed as a file's is."""
     kinds = {kind.__name__ for kind in map(type, cells)} - {"NoneType"}
+    if not kinds:
+        return pl.Series(name, cells)
+    # A double would merge long account numbers, which are often kept as NUMERIC.
+    if kinds == {"Decimal"} and all(each is None or _is_whole(each) for each in cells):
+        whole = pl.Series(name, [None if each is None else int(each) for each in cells], pl.Int128)
+        short = whole.cast(pl.Int64, strict=False)
+        return short if short.null_count() == whole.null_count() else whole.cast(pl.String)
     if kinds - {"int"} and kinds <= {"int", "float", "Decimal"}:
         return pl.Series(
             name, [None if each is None else float(each) for each in cells], pl.Float64
@@ -93,3 +103,7 @@ def _series(name: str, cells: Sequence[Any]) -> pl.Series:
     if kinds == {"datetime"}:  # as the session's clock shows them
         return pl.Series(name, [each and each.replace(tzinfo=None) for each in cells])
     return pl.Series(name, [None if each is None else cell_text(each) for each in cells], pl.String)
+
+
+def _is_whole(number: Decimal) -> bool:
+    return number.as_tuple().exponent == 0 and number.adjusted() < _MOST_DIGITS

@@ -135,7 +135,7 @@ class _Book:
         sheet, program = self._sheet("Calculator"), self._program
         sheet.activate()
         sheet.set_landscape()
-        for column, width in enumerate((30, 24, 42, 34, 40)):
+        for column, width in enumerate((30, 24, 54, 34, 40)):
             sheet.set_column(column, column, width)
         title = "Score an applicant: type in the shaded cells"
         sheet.write_string(0, 0, title, self._style(bold=True, font_size=14, indent=1))

@@ -120,6 +120,9 @@ class FormulaWriter:
         match node.operator:
             case operator if operator in _INFIX:
                 return f"({_INFIX[operator].join(operands)})"
+            case "and" if isinstance(node.operands[0], Read):
+                # AND would go on to trim every cell, even one that holds a number.
+                return f"IF({operands[0]},{_function('AND', operands[1:])},FALSE)"
             case "missing":
                 return f'({operands[0]}="")'
             case "not_nan":

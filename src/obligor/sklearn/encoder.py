@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from obligor.arrays import Floats
 from obligor.binning.result import Bins
 from obligor.card.inputs import measured_inputs
 from obligor.card.model import Card
 from obligor.card.parts import Bin, Characteristic
 from obligor.card.scoring import table_coder
+from obligor.data.frames import is_pandas
 from obligor.data.table import open_table
 from obligor.engine import collect
 from obligor.fitting.candidates import find_candidates
@@ -57,9 +57,11 @@ class WoeEncoder(OneToOneFeatureMixin, TransformerMixin, BinningEstimator):  # t
         )
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Any:
+        """An array, or for a pandas table a pandas one with the same index."""
         check_is_fitted(self, "bins_")
         table, card = open_table(self._table(X), Reading()), self._card.compiled
         cells = table_coder(card, table, Reading())[0](collect(table.rows)).cells
         parts = zip(self.bins_.features.values(), card.terms, cells, strict=True)
-        return np.column_stack([b.woe[term.coder.bins][own] for b, term, own in parts])
+        woe = np.column_stack([b.woe[term.coder.bins][own] for b, term, own in parts])
+        return type(X)(woe, index=X.index, columns=X.columns) if is_pandas(X) else woe
