@@ -17,6 +17,7 @@ from obligor.data.numbers import parse_number
 from obligor.data.sheets import open_table_with
 from obligor.data.table import Source, Table, row_place
 from obligor.data.text import cell_text
+from obligor.data.typed import type_table
 from obligor.engine import collect
 from obligor.errors import ObligorError, listed, quoted
 from obligor.study.settings import Reading
@@ -88,10 +89,11 @@ class _Row:
 
 def read_points_table(source: Source, reading: Reading | None = None) -> Card:
     """The card in a CSV or Excel file, or in a table in memory."""
-    table = open_table_with(source, reading or Reading(), lambda names: all(_found(names).values()))
+    reading = reading or Reading()
+    table = open_table_with(source, reading, lambda names: all(_found(names).values()))
     settings: dict[str, _Row] = {}
     groups: dict[str, list[_Row]] = {}
-    for row in _rows(table):
+    for row in _rows(table, reading):
         if row.setting is None:
             groups.setdefault(name_key(row.characteristic), []).append(row)
         elif settings.setdefault(row.setting, row) is not row:
@@ -199,8 +201,10 @@ def _columns(names: Names) -> dict[str, str | None]:
     return found | {key: names.get(key) for key in _OPTIONAL}
 
 
-def _rows(table: Table) -> list[_Row]:
-    columns, batch = _columns(table.names), collect(table.rows)
+def _rows(table: Table, reading: Reading) -> list[_Row]:
+    columns = _columns(table.names)
+    figures = table.only(columns["points"], columns["points_exact"])
+    batch = collect(type_table(figures, reading).rows)
     rows: list[_Row] = []
     for index, cells in enumerate(batch.iter_rows(named=True)):
         values = {key: cells[column] if column else None for key, column in columns.items()}

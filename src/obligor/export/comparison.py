@@ -8,6 +8,7 @@ import polars as pl
 from obligor.data.sheets import open_table_with
 from obligor.data.table import Source, open_table
 from obligor.data.text import cell_text
+from obligor.data.typed import type_table
 from obligor.engine import collect
 from obligor.errors import ObligorError, counted, quoted
 from obligor.export.probing import EXPECTED, PROBE, PURPOSE
@@ -40,13 +41,17 @@ def agrees(name: str, expected: Any, returned: Any) -> bool:
     wanted, found = _text(expected), _text(returned)
     if not wanted or not found:
         return not wanted and found.lower() in _BLANKS
-    if name in (*_INEXACT, "score") or name.startswith("points_"):
+    if _is_number(name):
         try:
             a, b = float(wanted), float(found)
         except ValueError:
             return False
         return a == b or (name in _INEXACT and abs(a - b) <= _tolerance(name, a))
     return wanted == found
+
+
+def _is_number(name: str) -> bool:
+    return name in (*_INEXACT, "score") or name.startswith("points_")
 
 
 def _tolerance(name: str, expected: float) -> float:
@@ -65,7 +70,7 @@ def verify_probes(probes: Source, results: Source) -> ProbeCheck:
     """
     asked = open_table(probes, Reading())
     answered = open_table_with(results, Reading(), lambda names: bool(names.get("score")))
-    wanted, found = collect(asked.rows), collect(answered.rows)
+    wanted = collect(asked.rows)
     if not {PROBE, PURPOSE, f"{EXPECTED}score"} <= set(asked.schema) or wanted.is_empty():
         raise ObligorError(
             f"{asked.name} is not a table of probes. Write one with export --probes."
@@ -76,6 +81,8 @@ def verify_probes(probes: Source, results: Source) -> ProbeCheck:
     # An input may be called expected_loss; the results are the columns from the score on.
     outputs = [n.removeprefix(EXPECTED) for n in names[names.index(f"{EXPECTED}score") :]]
     columns = {name: column for name in outputs if (column := answered.names.get(name))}
+    figures = answered.only(*(column for name, column in columns.items() if _is_number(name)))
+    found = collect(type_table(figures, Reading()).rows)
     key = next(filter(None, map(answered.names.get, names[: names.index(PURPOSE)])), None)
     numbers = [_text(each) for each in wanted[PROBE]]
     rows = _rows_by_probe(numbers, found, key, answered.name)
