@@ -79,6 +79,10 @@ def test_what_is_not_listed_gets_the_lowest_points_and_a_flag(typed):
         (["-5 - -1", "0+"], {-5: 1, -0.5: 1, 0: 2}),
         (["< 1 year", "10+ years", "n/a"], {"10+ YEARS": 2, None: 3}),
         (['"18-25"', '"other"', "other"], {"18-25": 1, "Other": 2, "x": 3}),
+        (["under 2 years", "2 - 5 years", "6+ years"], {1.5: 1, 5.5: 2, 6: 3}),
+        (["x < 25", ">= 25 and < 35", "35 and older"], {24: 1, 25: 2, 35: 3}),
+        (["[-inf,2.0)%,%missing", "[2.0 ~ inf)"], {1: 1, None: 1, 2: 2}),
+        (["own%,%rent, or shared", "other"], {"own": 1, "Rent, or shared": 1, "rent": 2}),
         (["yes", "no"], {True: 1, False: 2}),
         (["A or B", "1; C"], {"b": 1, "1": 2, "c": 2}),
     ],
@@ -100,7 +104,10 @@ def test_bins_as_people_write_them(labels, points):
         (["25 - 35", "35+"], "both hold 35"),
         (["3", "3+"], "both hold 3"),
         (["0 - 9", "5", "10+"], "'0 - 9' and '5' overlap"),
-        (["< 5", "5 - 9", "10 plus"], "cannot read '10 plus'"),
+        (["< 5", "5 - 9", "10 or so"], "cannot read 'so'"),
+        (["< 10.000", "10.000+"], "'10.000' could be thousands or a decimal"),
+        (["< 2,5", "> 2,7"], "decimals of '< 2,5' with a point"),
+        (["[0,5; 1,7)"], "with a point, not a comma"),
         (["9 - 5"], "holds no number"),
         (["OWN", "rent, own"], "'own' is in two bins"),
         (["A", "missing", "blank"], "'missing' is listed twice"),
@@ -116,7 +123,7 @@ def test_gaps_and_overlaps_are_named(labels, message):
     ("old", "new", "message"),
     [
         ("Points", "Pts", "lacks 'points'"),
-        ("35+,160", "35+,lots", r"row 3 \(line 4\): the points, 'lots', are not a number"),
+        ("35+,160", "35+,lots", r"row 3 \(line 4\): 'lots' is not a number"),
         ("35+,160", "35+,160.5", "160.5 is not a whole number"),
         ("cutoff,,500", "cutoff,,900", "above the card's highest score"),
         ("cutoff,,500", "pdo,,20", "scale.score: is required"),
@@ -126,6 +133,18 @@ def test_faults_in_the_table(typed, old, new, message):
     typed.write_text(TYPED.replace(old, new))
     with pytest.raises(ObligorError, match=message):
         obligor.load(typed)
+
+
+def test_a_label_may_repeat_the_name():
+    labels = ["Age<23", "23<=AGE<25", "25 <= age"]
+    card = obligor.import_card({"variable": ["age"] * 3, "attribute": labels, "score": [1, 2, 3]})
+    assert card.score({"age": [22, 23, 25]})["score"].to_list() == [1, 2, 3]
+
+
+def test_points_are_read_as_the_file_writes_numbers(typed):
+    typed.write_text("characteristic;bin;points;points_exact\nx;< 5;1.180;1.180,25\nx;5+;7;6,5\n")
+    scored = obligor.load(typed).score({"x": [4, 5]})
+    assert scored["score", "score_exact"].rows() == [(1180, 1180.25), (7, 6.5)]
 
 
 def test_a_percentage_that_lost_its_sign_is_refused():
@@ -164,12 +183,13 @@ def test_data_gives_counts_a_baseline_and_the_logistic_scale(typed, rng):
         obligor.import_card(typed, data=loans, target="bad", bad=False)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_an_exported_table_gives_the_same_results(tmp_path, card, seed):
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_exported_table_gives_the_same_results(tmp_path, card, seed, suffix):
     card = generated_card(seed) if seed else card
-    obligor.export_card(card, "csv", tmp_path / "card.csv")
+    obligor.export_card(card, out=tmp_path / f"card.{suffix}")
     probes, options = export.probes(card), {"reasons": 4, "on_invalid": "flag"}
-    again = obligor.load(tmp_path / "card.csv")
+    again = obligor.load(tmp_path / f"card.{suffix}")
     assert_frame_equal(
         again.score(probes, **options), card.score(probes, **options), check_exact=True
     )

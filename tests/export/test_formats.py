@@ -4,6 +4,7 @@ import math
 import re
 import runpy
 from io import BytesIO
+from pathlib import Path
 from zipfile import ZipFile
 
 import duckdb
@@ -13,6 +14,7 @@ import sqlglot
 from sqlglot import exp
 
 import obligor
+from benchmarks import engines
 from obligor import ObligorError, export
 from obligor.card.rules import InRange
 from obligor.export.sql_expressions import DIALECTS
@@ -136,9 +138,9 @@ def proof(request, cli, card):
         "export", "card.json", "--to", "sql", "--out", "card.sql", "--keep", "ref", "--probes", name
     )
     assert done.code == 0
-    with duckdb.connect() as database, open("card.sql") as query:  # noqa: PTH123
+    with duckdb.connect() as database:
         database.execute(f"CREATE TABLE applicants AS FROM '{name}'")
-        return name, pl.DataFrame(database.sql(query.read()).to_arrow_table())
+        return name, pl.DataFrame(database.sql(Path("card.sql").read_text()).to_arrow_table())
 
 
 def test_results_are_matched_by_key_or_in_order(proof):
@@ -149,6 +151,26 @@ def test_results_are_matched_by_key_or_in_order(proof):
     assert check.passed
     assert check.compared == ("score",)
     assert "pd" in check.not_returned
+
+
+def test_the_command_verifies_results(proof, cli):
+    probes, results = proof
+    results.write_csv("results.csv", separator=";", decimal_comma=True)
+    done = cli("verify", "--probes", probes, "--results", "results.csv")
+    assert (done.code, done.out.splitlines()[-1]) == (0, f"All {len(results)} probes agree.")
+    results.with_columns(pl.col("score") - (pl.col("ref") == 2)).write_csv("results.csv")
+    done = cli("verify", "--probes", probes, "--results", "results.csv")
+    assert (done.code, done.out.splitlines()[-1]) == (1, f"1 of {len(results)} probes disagree.")
+    assert "both --probes FILE and --results FILE" in cli("verify", "--probes", probes).err
+
+
+def test_a_workbook_is_verified_once_a_spreadsheet_has_saved_it(engine, cli):
+    engine("xlsx")
+    typed_card("age", "< 25", "25+").save("card.json")
+    assert cli("export", "card.json", "--out", "card.xlsx", "--probes", "probes.csv").code == 0
+    assert "opened and saved" in cli("verify", "--probes", "probes.csv", "--results", "card.xlsx").err
+    Path("card.xlsx").write_bytes(engines.recalculated([Path("card.xlsx").read_bytes()])[0])
+    assert cli("verify", "--probes", "probes.csv", "--results", "card.xlsx").code == 0
 
 
 def test_each_wrong_or_lost_result_is_found(proof):

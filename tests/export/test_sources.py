@@ -65,6 +65,11 @@ def test_a_query_on_sqlite_gives_the_card_of_its_rows(loans, query, tmp_path, mo
     monkeypatch.setenv("OBLIGOR_DATABASE", f"sqlite:///{tmp_path / 'book.db'}")
     card = obligor.fit(query("SELECT * FROM loans;"), "bad")
     assert card.table().equals(obligor.fit(loans, "bad").table())
+    streamed = obligor.fit(query("SELECT * FROM loans"), "bad", read={"stream": True})
+    assert streamed.table().equals(card.table())
+    monkeypatch.setattr("obligor.data.query._FETCH_ROWS", 1)
+    mixed = "SELECT NULL AS x UNION ALL SELECT 1 UNION ALL SELECT 2.5"
+    assert obligor.read(query(mixed))["x"].to_list() == [None, 1, 2.5]
     assert obligor.read(query("SELECT 1 AS x UNION ALL SELECT '2.5'"))["x"].to_list() == [1, 2.5]
     for text, message in (
         ("DELETE FROM loans", "readonly"),
@@ -81,6 +86,10 @@ def test_a_query_on_postgres(engine, query, monkeypatch):
         "SELECT 0.35::numeric AS a, DATE '2020-02-29' AS b, true AS c, '5% é' AS d, NULL::int AS e;"
     )
     assert obligor.read(query(text)).rows() == [(0.35, date(2020, 2, 29), True, "5% é", None)]
+    ids = "SELECT 9007199254740992::numeric + n AS a, 10::numeric(30) * 1e20 + n AS b FROM generate_series(1, 2) n"
+    found = obligor.read(query(ids))
+    assert found["a"].to_list() == [2**53 + 1, 2**53 + 2]
+    assert found["b"].n_unique() == 2
     for text in ("CREATE TABLE made (x int)", "SELECT 1; COMMIT; CREATE TABLE made (x int)"):
         with pytest.raises(ObligorError, match="The query in loans.sql failed"):
             obligor.read(query(text))

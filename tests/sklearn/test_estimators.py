@@ -47,6 +47,7 @@ def test_the_encoder_gives_each_rows_woe_with_its_index(xy):
     woe = WoeEncoder().set_output(transform="pandas").fit_transform(X, y)
     assert list(woe.columns) == FEATURES
     assert woe.index.equals(X.index)
+    assert WoeEncoder().fit_transform(X, y).equals(woe)
     for value, outcomes in y.groupby(woe["utilisation"]):
         if len(outcomes) >= 100:
             shares = (1 - outcomes).sum() / (1 - y).sum(), outcomes.sum() / y.sum()

@@ -1,6 +1,7 @@
 """Read a bin's label as people write it: `< 25`, `25 - 34`, `[25, 35)`, `35+`, `OWN`, `other`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, TypeAlias
@@ -12,19 +13,25 @@ _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "—": "-", "−":
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _NUMBER = rf"([-+]?(?:inf(?:inity)?|[$£€]?(?:{_DIGITS})(?:e[-+]?\d{{1,3}})?(?: ?%|k)?))"
 _SCORECARDPY = "%,%"
+_OPEN_ENDS = "less|under|below|fewer|younger|more|over|above|up|older"
+_UNIT = re.compile(r" ?\b(year|month|day)s?\b", re.IGNORECASE)
 _OTHER = ("other", "others", "all other", "all others", "else", "otherwise")
 _MISSING = ("missing", "blank", *BLANKS)
 # Each form, and whether its low and high ends are included. None is an open end.
 _FORMS: tuple[tuple[str, bool | None, bool | None], ...] = (
-    (r"(?:<|under|below|less than) ?#", None, False),
-    (r"(?:<=|=<|up to|at most) ?#", None, True),
-    (r"# (?:or|and) (?:less|under|below|fewer)", None, True),
-    (r"(?:>|over|above|more than) ?#", False, None),
-    (r"(?:>=|=>|from|at least) ?#", True, None),
-    (r"#(?: ?\+| (?:or|and) (?:more|over|above|up))", True, None),
+    (r"(?:x ?<|<|under|below|less than) ?#", None, False),
+    (r"(?:x ?<=|<=|=<|up to|at most) ?#", None, True),
+    (r"# (?:or|and) (?:less|under|below|fewer|younger)", None, True),
+    (r"(?:x ?>|>|over|above|more than) ?#", False, None),
+    (r"# ?< ?x", False, None),
+    (r"(?:x ?>=|>=|=>|from|at least) ?#", True, None),
+    (r"#(?: ?\+| plus| ?<= ?x| (?:or|and) (?:more|over|above|up|older))", True, None),
     (r"# ?(?:- ?<|to ?<|to under|<= ?x ?<) ?#", True, False),
     (r"# ?< ?x ?<= ?#", False, True),
-    (r"# ?(?:-|to|~|\.\.) ?#", True, True),
+    (r">= ?# (?:and|to|&) < ?#", True, False),
+    (r"> ?# (?:and|to|&) <= ?#", False, True),
+    (r">= ?# (?:and|to|&) <= ?#", True, True),
+    (r"# ?(?:-|to|~|\.\.|<= ?x ?<=) ?#", True, True),
     (r"#", True, True),
 )
 
@@ -66,12 +73,34 @@ def label_parts(label: str) -> list[Part]:
     if _SCORECARDPY in label:
         return [_span(each) or _word(each) for each in map(str.strip, label.split(_SCORECARDPY))]
     parts: list[Part] = []
-    for piece in _split(label, r"\s+or\s+(?!(?:less|under|below|fewer|more|over|above|up)$)"):
+    for piece in _split(label, rf"\s+or\s+(?!(?:{_OPEN_ENDS})$)"):
         if whole := _span(piece):
             parts.append(whole)
         else:
             parts += [_span(each) or _word(each) for each in _split(piece, "[,;]")]
     return parts
+
+
+def plain_labels(name: str, labels: Sequence[str]) -> tuple[list[str], str | None]:
+    """Labels without the name in `age < 25` or the word in `25 - 34 years`, and that word.
+
+    A word stays unless the labels are all ranges that could meet, since `< 1 year`, `3 years` and
+    `10+ years` are more often categories.
+
+    >>> plain_labels("age", ["age < 25", "25+ years", "missing"])
+    (['x < 25', '25+', 'missing'], 'year')
+    """
+    own = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
+    named = [plain if _span(plain := own.sub("x", each)) else each for each in labels]
+    bare = [_UNIT.sub("", each) for each in named]
+    units = {word.lower() for each in named for word in _UNIT.findall(each)}
+    parts = [part for each in bare for part in label_parts(each)]
+    spans = [part for part in parts if isinstance(part, Span) and not part.is_point]
+    others = [part for part in parts if isinstance(part, Word) and part.kind != "category"]
+    could_meet = any((s.high - s.low).is_finite() or s.low == spans[0].high for s in spans)
+    if len(units) == 1 and could_meet and len(spans) + len(others) == len(parts):
+        return bare, units.pop()
+    return named, None
 
 
 def _split(text: str, separator: str) -> list[str]:

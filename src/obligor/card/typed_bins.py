@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 
-from obligor.card.bin_text import Part, Span, Word, label_parts
+from obligor.card.bin_text import Part, Span, Word, label_parts, plain_labels
 from obligor.card.parts import Bin, Characteristic, Flag, Input
 from obligor.card.rules import InCategories, InRange, IsCode, IsMissing, Rule
 from obligor.data.column_type import BOOLEANS
@@ -27,13 +27,18 @@ def typed_characteristic(
     name: str, labels: Sequence[str], bins: Sequence[Bin], known: Input | None = None
 ) -> tuple[Characteristic, Input]:
     """A characteristic on the input of its own name. A fault is a ValueError."""
+    labels, unit = (
+        (labels, None) if known and known.kind != "number" else plain_labels(name, labels)
+    )
     parts = [(part, at) for at, label in enumerate(labels) for part in label_parts(label)]
     for kind in ("missing", "other"):
         if len({at for part, at in parts if _is(part, kind)}) > 1:
             raise ValueError(f"{quoted(kind)} is listed twice")
-    column = known or _input(name, [part for part, _ in parts])
+    column = known or _input(name, [part for part, _ in parts]).model_copy(update={"unit": unit})
+    for label in labels:
+        _refuse_decimal_commas(label)
     if column.kind == "number":
-        _refuse_other_number_styles(labels)
+        _refuse_thousands_points(labels)
     listed = [(p, at) for p, at in parts if not _is(p, "missing") and not _is(p, "other")]
     if column.kind == "number":
         rules, covers_all = _number_rules(name, listed)
@@ -53,8 +58,8 @@ def typed_characteristic(
     return Characteristic(name=name, rules=tuple(rules), bins=tuple(bins)), column
 
 
-def _refuse_other_number_styles(labels: Sequence[str]) -> None:
-    """Read as they stand, 10.000 would be ten, and < 2,5 would be < 2 or 5."""
+def _refuse_thousands_points(labels: Sequence[str]) -> None:
+    """As it stands, 10.000 would be ten."""
     dotted = re.findall(r"\d*\.\d+", " ".join(labels))
     in_thousands = all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", each) for each in dotted)
     if in_thousands and (round_ := next((each for each in dotted if each[-1] == "0"), None)):
@@ -62,11 +67,14 @@ def _refuse_other_number_styles(labels: Sequence[str]) -> None:
             f"{quoted(round_)} could be thousands or a decimal. Write {round_.replace('.', '')} "
             f"or {float(round_):g}"
         )
-    for label in labels:
-        parts = label_parts(label)
-        has_range = any(not (isinstance(each, Span) and each.is_point) for each in parts)
-        if has_range and len(parts) > 1 and re.search(r"^[^\[(]*\d,(\d\d?|\d{4,})\b", label):
-            raise ValueError(f"write the decimals of {quoted(label)} with a point, not a comma")
+
+
+def _refuse_decimal_commas(label: str) -> None:
+    """As it stands, < 2,5 would be < 2 or 5."""
+    dotted = label_parts(re.sub(r"(?<=\d),(?=\d)", ".", label))
+    is_range = len(dotted) == 1 and isinstance(dotted[0], Span) and not dotted[0].is_point
+    if is_range and len(label_parts(label)) > 1:
+        raise ValueError(f"write the decimals of {quoted(label)} with a point, not a comma")
 
 
 def add_unlisted(bins: list[Bin], flag: Flag) -> int:

@@ -24,6 +24,10 @@ _FETCH_ROWS = 50_000
 _MOST_DIGITS = 38
 
 
+def is_query(path: Path) -> bool:
+    return path.suffix.lower() == ".sql"
+
+
 def read_query(query: str, name: str) -> pl.DataFrame:
     """Run one SELECT, read-only, on the database that OBLIGOR_DATABASE names."""
     address = os.environ.get(VARIABLE, "").strip()

@@ -14,7 +14,7 @@ from obligor.data.frames import to_polars
 from obligor.data.large import distributed, open_files, open_spark
 from obligor.data.names import INTERNAL, LINE, PART, ROW, Names
 from obligor.data.parquet import read_parquet
-from obligor.data.query import read_query
+from obligor.data.query import is_query, read_query
 from obligor.data.sas import is_sas, read_sas
 from obligor.data.unpack import is_zip, unpack
 from obligor.data.workbook import read_workbook
@@ -84,7 +84,7 @@ def _open_large(source: Source, reading: Reading, mark_ragged: bool) -> Table | 
     """A Spark DataFrame, a table in parts, or a file to stream. None for anything else."""
     if is_spark(source):
         name, found = IN_MEMORY, open_spark(source, IN_MEMORY, reading)
-    elif isinstance(source, str | os.PathLike):
+    elif isinstance(source, str | os.PathLike) and not is_query(Path(source)):
         path = Path(source).expanduser()
         name = path.name or str(path)
         opened = open_files(
@@ -104,7 +104,7 @@ def _read_file(
     """The kind of file is told from its content, since extensions are often wrong."""
     require_file(path)
     name, size = path.name, path.stat().st_size
-    if path.suffix.lower() == ".sql":
+    if is_query(path):
         return read_query(decode(read_bytes(path), name, reading.encoding), name), [], False
     if path.suffix.lower() == ".parquet":
         return read_parquet(path, name), [], False

@@ -82,7 +82,11 @@ def verify_probes(probes: Source, results: Source) -> ProbeCheck:
     outputs = [n.removeprefix(EXPECTED) for n in names[names.index(f"{EXPECTED}score") :]]
     columns = {name: column for name in outputs if (column := answered.names.get(name))}
     figures = answered.only(*(column for name, column in columns.items() if _is_number(name)))
-    found = collect(type_table(figures, Reading()).rows)
+    found = collect(type_table(figures, Reading(), needed=lambda _: False).rows)
+    if not any(map(_text, found[columns["score"]])):
+        raise ObligorError(
+            f"{answered.name} holds no scores. A workbook has none until it is opened and saved."
+        )
     key = next(filter(None, map(answered.names.get, names[: names.index(PURPOSE)])), None)
     numbers = [_text(each) for each in wanted[PROBE]]
     rows = _rows_by_probe(numbers, found, key, answered.name)

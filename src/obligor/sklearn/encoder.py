@@ -64,4 +64,4 @@ class WoeEncoder(OneToOneFeatureMixin, TransformerMixin, BinningEstimator):  # t
         cells = table_coder(card, table, Reading())[0](collect(table.rows)).cells
         parts = zip(self.bins_.features.values(), card.terms, cells, strict=True)
         woe = np.column_stack([b.woe[term.coder.bins][own] for b, term, own in parts])
-        return type(X)(woe, index=X.index, columns=X.columns) if is_pandas(X) else woe
+        return type(X)(woe, X.index, self.get_feature_names_out()) if is_pandas(X) else woe
