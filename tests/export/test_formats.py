@@ -168,7 +168,9 @@ def test_a_workbook_is_verified_once_a_spreadsheet_has_saved_it(engine, cli):
     engine("xlsx")
     typed_card("age", "< 25", "25+").save("card.json")
     assert cli("export", "card.json", "--out", "card.xlsx", "--probes", "probes.csv").code == 0
-    assert "opened and saved" in cli("verify", "--probes", "probes.csv", "--results", "card.xlsx").err
+    assert (
+        "opened and saved" in cli("verify", "--probes", "probes.csv", "--results", "card.xlsx").err
+    )
     Path("card.xlsx").write_bytes(engines.recalculated([Path("card.xlsx").read_bytes()])[0])
     assert cli("verify", "--probes", "probes.csv", "--results", "card.xlsx").code == 0
 

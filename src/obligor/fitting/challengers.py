@@ -8,13 +8,13 @@ import polars as pl
 
 from obligor.arrays import Floats
 from obligor.data.column_type import as_floats
+from obligor.data.extras import from_extra
 from obligor.data.fingerprint import fingerprints
 from obligor.data.large import held
 from obligor.data.loans import Outcomes
 from obligor.data.text import categories, category_key
 from obligor.engine import Batch
 from obligor.fitting.candidates import Candidates
-from obligor.fitting.extras import from_extra
 from obligor.fitting.prepare import Prepared
 
 _MOST_CATEGORIES = 50

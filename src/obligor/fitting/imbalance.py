@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from obligor.arrays import Floats
+from obligor.data.extras import from_extra
 from obligor.data.large import held
 from obligor.data.loans import Outcomes, Totals
 from obligor.data.names import BAD, WEIGHT
 from obligor.engine import Batch
 from obligor.errors import ObligorError, counted
 from obligor.fitting.design import Derivatives, Design, derivatives_of
-from obligor.fitting.extras import from_extra
 from obligor.fitting.regression import Regression, regress
 from obligor.fitting.screening import Verdict
 from obligor.fitting.selection import Selected

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from threading import Thread
 from typing import Any, Self
 
+from obligor.data.extras import from_extra
 from obligor.editing.editor import Editor
 from obligor.errors import ObligorError
-from obligor.fitting.extras import from_extra
 from obligor.workbench.session import Session
 
 LOOPBACK = "127.0.0.1"
