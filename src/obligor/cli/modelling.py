@@ -18,6 +18,7 @@ def demo(out: options.OutFolder = Path("obligor-demo"), force: options.Force = F
     with terminal.progress() as progress:
         results = obligor.demo(out, force=force, progress=progress)
     _show_build(results, out)
+    terminal.say(f"Portfolio report: {out / 'portfolio' / 'report.html'}")
 
 
 def init(

@@ -11,9 +11,11 @@ from obligor.simulate.lender import HORIZON_MONTHS, NO_BUREAU_FILE
 from obligor.study.settings import Study
 from obligor.validation.results import Build
 from obligor.workflows.build import build_into
+from obligor.workflows.demo_book import demo_portfolio
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import run_folder
 
+PORTFOLIO = "portfolio"
 _STUDY = {
     "title": "Simulated lender: application scorecard",
     "target": "status",
@@ -38,12 +40,16 @@ def demo(
     force: bool = False,
     progress: Progress = silent,
 ) -> Build:
-    """Write an untidy loan file with planted leaks into `out`, and build a card from it there."""
+    """Write an untidy loan file with planted leaks into `out`, and build a card from it there.
+
+    The folder `portfolio` in it reviews the same lender's later loans, month by month.
+    """
     with run_folder(out, "demo", force) as folder:
         progress("Simulating a lender")
         folder.write_text("loans.csv", simulate.as_exported(demo_loans()))
         study = Study.checked({**_STUDY, "data": folder.path / "loans.csv"})
         results = build_into(folder, study, study.data, progress)
+        demo_portfolio(folder.path / PORTFOLIO, results.card, progress)
     return replace(
         results, study=results.study.model_copy(update={"data": folder.final / "loans.csv"})
     )
