@@ -8,6 +8,8 @@ BENCHMARKS = [
     "commands",
     "metrics",
     "coverage",
+    "monitoring",
+    "alerts",
     "exports",
     "portfolio",
     "portfolio_patterns",

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from obligor.workflows.fairness import fair_lending
     from obligor.workflows.import_card import import_card
     from obligor.workflows.init import init
+    from obligor.workflows.monitor import compare, monitor, recalibrate
     from obligor.workflows.portfolio import review_portfolio
     from obligor.workflows.rejects import infer_rejects
     from obligor.workflows.score import score
@@ -35,6 +36,7 @@ __all__ = [
     "__version__",
     "build",
     "charts",
+    "compare",
     "demo",
     "edit",
     "explain",
@@ -48,9 +50,11 @@ __all__ = [
     "init",
     "load",
     "metrics",
+    "monitor",
     "policy",
     "portfolio",
     "read",
+    "recalibrate",
     "review_portfolio",
     "score",
     "simulate",
@@ -75,6 +79,7 @@ _HOMES = {
     "Bins": "binning.result",
     "Card": "card.model",
     "build": "workflows.build",
+    "compare": "workflows.monitor",
     "demo": "workflows.demo",
     "edit": "workflows.edit",
     "explain": "workflows.explain",
@@ -86,7 +91,9 @@ _HOMES = {
     "infer_rejects": "workflows.rejects",
     "init": "workflows.init",
     "load": "card.file",
+    "monitor": "workflows.monitor",
     "read": "data.typed",
+    "recalibrate": "workflows.monitor",
     "review_portfolio": "workflows.portfolio",
     "score": "workflows.score",
     "validate": "workflows.validate",

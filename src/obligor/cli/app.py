@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from obligor.cli import deployment, editing, fairness, modelling, portfolio, scoring, validation
+from obligor.cli import (
+    deployment,
+    editing,
+    fairness,
+    modelling,
+    monitoring,
+    portfolio,
+    scoring,
+    validation,
+)
 from obligor.cli.options import with_reading
 from obligor.errors import ObligorError
 from obligor.version import __version__
@@ -32,6 +41,9 @@ app.command()(with_reading(validation.validate))
 app.command()(validation.verify)
 app.command()(with_reading(fairness.fairness))
 app.command()(with_reading(portfolio.portfolio))
+app.command()(with_reading(monitoring.monitor))
+app.command()(with_reading(monitoring.recalibrate))
+app.command()(with_reading(monitoring.compare))
 
 
 def _show_version(asked: bool) -> None:

@@ -25,6 +25,7 @@ def choose_scale(settings: Scaling, intercept: float, log_odds: Sequence[Floats]
 
 
 def rounded_points(exact: float) -> dict[str, Any]:
+    """The whole and exact points of a bin."""
     exact = round(exact, PLACES) + 0.0
     return {"points": round(exact), "points_exact": exact}
 

@@ -41,7 +41,7 @@ def loans(
     `recoveries` and the innocently named `account_adjustment`.
     """
     rng = np.random.default_rng(seed)
-    columns, log_odds = _applicants(rng, rows)
+    columns, log_odds = applications(rng, rows)
     true_pd = 1 / (1 + np.exp(-log_odds))
     bad = rng.random(rows) < true_pd
     first_month = np.datetime64(start, "M") + np.sort(rng.integers(0, months, rows))
@@ -68,9 +68,11 @@ def loans(
     return pl.DataFrame(table).with_columns(pl.selectors.float().fill_nan(None) + 0.0)
 
 
-def _applicants(rng: np.random.Generator, rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def applications(
+    rng: np.random.Generator, rows: int, mean_standing: np.ndarray | float = 0.0
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """What the application shows, and the true log-odds that follow from it alone."""
-    standing = rng.normal(size=rows)  # a hidden trait that correlates the predictors
+    standing = rng.normal(mean_standing, size=rows)  # a hidden trait that correlates the predictors
 
     def related(strength: float) -> np.ndarray:
         return np.asarray(strength * standing + np.sqrt(1 - strength**2) * rng.normal(size=rows))

@@ -1,0 +1,1 @@
+"""Watch a card in use, recalibrate it, and compare it with its successor."""

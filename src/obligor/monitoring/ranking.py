@@ -1,0 +1,182 @@
+"""Whether the Gini has fallen from its peak, and whether it fell at once or bit by bit."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from obligor.arrays import Floats
+from obligor.monitoring.cohorts import Cohort
+from obligor.monitoring.signals import Judge, Signal, State
+
+_WINDOWS = (1, 2, 3, 6)
+"""How many of the latest cohorts are taken together, so that small ones can add up to evidence."""
+# A stretch is the peak by what it shows at the least, so a short lucky one loses to a long one.
+_PEAK_ERRORS = 3.0
+_CLEARLY_BETTER_FIT = 3.0
+_GRADUAL_FROM = 3
+_LONGEST_LOOK_BACK = 36
+SUDDEN, GRADUAL, UNCLEAR = "sudden", "gradual", "unclear"
+_CAUSES = {
+    SUDDEN: "The fall is sudden, which points to a change in data, policy or channel",
+    GRADUAL: "The fall is gradual, which points to a card that is ageing",
+    UNCLEAR: "It is too early to tell a sudden fall from a gradual one",
+}
+
+
+class Level(NamedTuple):
+    """Over some cohorts, the Gini less the Gini that was expected of their scores."""
+
+    gap: float
+    variance: float
+    shared: float
+    """The variance of the expected Gini, which cohorts with like scores have in common."""
+    start: int
+    stop: int
+
+
+class Fall(NamedTuple):
+    size: float
+    z: float
+    peak: Level | None
+    """None for the baseline."""
+    recent: Level
+
+
+@dataclass(frozen=True)
+class History:
+    """Cohorts that can be ranked. Without a baseline, a gap is the Gini itself."""
+
+    cohorts: Sequence[Cohort]
+    gaps: Floats
+    variances: Floats
+    shared: Floats
+    weights: Floats
+    has_baseline: bool
+
+    @classmethod
+    def of(cls, cohorts: Sequence[Cohort]) -> "History":
+        known = all(each.expected for each in cohorts)
+        expected, shared = np.array([(known and e.expected) or (0.0, 0.0) for e in cohorts]).T
+        # A variance near 0 comes from a small cohort's luck, and must not make it look sure.
+        bads = np.array([each.counts.effective_bads for each in cohorts])
+        variances = np.maximum([each.variance for each in cohorts], 0.1 / bads)
+        gaps = np.array([each.counts.gini for each in cohorts]) - expected
+        return cls(cohorts, gaps, variances, shared, bads, known)
+
+    def level(self, start: int, stop: int) -> Level:
+        at = slice(start, stop)
+        share = self.weights[at] / self.weights[at].sum()
+        gap, shared = float(share @ self.gaps[at]), float(share @ self.shared[at])
+        return Level(gap, float(share**2 @ self.variances[at]), shared, start, stop)
+
+    def peaks(self) -> list[Level | None]:
+        """For each cohort, the surest high stretch before it."""
+        found: list[Level | None] = [None]
+        for stop in range(1, len(self.gaps)):
+            starts = range(max(stop - _LONGEST_LOOK_BACK, 0), stop)
+            levels = [*filter(None, found[-1:]), *(self.level(start, stop) for start in starts)]
+            found.append(max(levels, key=lambda e: e.gap - _PEAK_ERRORS * math.sqrt(e.variance)))
+        return found
+
+    def falls(self, latest: int, peaks: Sequence[Level | None]) -> Iterator[Fall]:
+        """Each window that ends at `latest`, against the baseline and the peak before it."""
+        own = self.level(latest, latest + 1)
+        for length in (each for each in _WINDOWS if each <= latest + 1):
+            recent = self.level(latest + 1 - length, latest + 1)
+            rivals = [(None, 0.0, recent.shared)] * self.has_baseline
+            options: list[tuple[Level | None, float, float]] = [*rivals]
+            if peak := peaks[recent.start]:
+                options.append((peak, peak.gap, peak.variance + abs(peak.shared - recent.shared)))
+            for level, top, variance in options:
+                # A window cannot speak for a latest cohort that has clearly recovered.
+                size = min(top - recent.gap, top - own.gap + 2 * math.sqrt(own.variance))
+                z = (top - recent.gap) / math.sqrt(variance + recent.variance)
+                yield Fall(size, z, level, recent)
+
+    def shape(self, latest: int, from_baseline: bool) -> tuple[str, int]:
+        """Whether a step or a slope fits better, and the first cohort that is lower."""
+        start = max(latest + 1 - _LONGEST_LOOK_BACK, 0)
+        gaps, precision = self.gaps[start : latest + 1], 1 / self.variances[start : latest + 1]
+        if from_baseline:
+            gaps, precision = np.append(0, gaps), np.append(1 / self.shared[latest], precision)
+        begin, end = np.array(list(combinations(range(len(gaps)), 2))).T
+        path = ((np.arange(len(gaps)) - begin[:, None]) / (end - begin)[:, None]).clip(0, 1)
+        path -= (path @ precision / precision.sum())[:, None]
+        explained = ((path * precision) @ gaps).clip(max=0) ** 2 / (path**2 @ precision)
+        step = explained[end - begin == 1].max()
+        slope = explained[end - begin >= _GRADUAL_FROM].max(initial=0)
+        shape = SUDDEN if step > slope else GRADUAL
+        best = int((explained == (step if step > slope else slope)).argmax())
+        began = start + int(begin[best]) + 1 - from_baseline
+        return shape if abs(step - slope) >= _CLEARLY_BETTER_FIT else UNCLEAR, began
+
+
+def ranking_signals(cohorts: Sequence[Cohort], judge: Judge) -> Iterator[tuple[Signal, str | None]]:
+    """Each cohort's check, and the shape of its fall if there is one."""
+    judged = [each for each in cohorts if each.is_rankable and not each.span.is_short]
+    history = History.of(judged) if judged else None
+    peaks, places = (
+        history.peaks() if history else [],
+        {c.span.last: i for i, c in enumerate(judged)},
+    )
+    least, z = judge.triggers.gini_drop, judge.z(2 * len(_WINDOWS))
+    for cohort in cohorts:
+        state: State = "too few"
+        evidence, cause, shape = "", "", None
+        if history and (latest := places.get(cohort.span.last)) is not None:
+            large = [each for each in history.falls(latest, peaks) if each.size >= least]
+            state = "within noise" if large else "ok"
+            if sure := [each for each in large if each.z >= z]:
+                fall = max(sure, key=lambda each: each.z)
+                shape, began = history.shape(latest, history.has_baseline)
+                state, evidence = judge.action("rebuild"), _evidence(history, fall)
+                cause = _cause(history, fall, shape, began)
+        value = cohort.counts.gini if cohort.is_rankable else None
+        named = {
+            **cohort.span.names,
+            "segment": judge.segment,
+            "evidence": evidence,
+            "cause": cause,
+        }
+        yield Signal(**named, rule="gini", subject="Gini", value=value, state=state), shape
+
+
+def _stretch(history: History, level: Level) -> str:
+    first, last = history.cohorts[level.start].span.first, history.cohorts[level.stop - 1].span.last
+    return first if first == last else f"{first} to {last}"
+
+
+def _evidence(history: History, fall: Fall) -> str:
+    at = slice(fall.recent.start, fall.recent.stop)
+    recent = history.cohorts[at]
+    gini = np.average([each.counts.gini for each in recent], weights=history.weights[at])
+    size = (fall.peak.gap if fall.peak else 0) - fall.recent.gap
+    peak = f"its peak of {_stretch(history, fall.peak)}" if fall.peak else "the card's baseline"
+    bads = sum(each.counts.total_bads for each in recent)
+    return (
+        f"Gini is {gini:.2f} over {_stretch(history, fall.recent)}, on {bads:,.0f} bads. That is "
+        f"{100 * size:.0f} points below {peak}{', for like scores' * history.has_baseline} "
+        f"({fall.z:.1f} standard errors)."
+    )
+
+
+def _cause(history: History, fall: Fall, shape: str, began: int) -> str:
+    if began == 0:
+        return (
+            "It has been lower from the first cohort on. These loans, or their definition of "
+            "bad, may differ from those that the card was built on."
+        )
+    before, after = history.cohorts[:began], history.cohorts[fall.recent.start : fall.recent.stop]
+    losses = {
+        name: (np.mean([c.power[name] for c in before]), np.mean([c.power[name] for c in after]))
+        for name in before[0].power
+    }
+    name = max(losses, key=lambda each: round(losses[each][0] - losses[each][1], 9))
+    return (
+        f"{_CAUSES[shape]}; it began about {history.cohorts[began].span.first}. {name} lost most: "
+        f"alone, its Gini went from {losses[name][0]:.2f} to {losses[name][1]:.2f}."
+    )

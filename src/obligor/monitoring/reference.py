@@ -1,0 +1,159 @@
+"""What each period is compared with, so that like meets like."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from obligor.card.model import Card
+from obligor.errors import ObligorError
+from obligor.monitoring.booking import cliff
+from obligor.monitoring.periods import Span
+from obligor.monitoring.population import Population, baseline_population
+from obligor.monitoring.tally import ALL, cutoff_in_use
+from obligor.study.monitoring import Watching
+
+APPLICANTS, BOOKED = "applicants", "booked"
+FIRST_PERIODS = 3
+# A file in which fewer rows than this fail the card's policy holds no declines, only overrides.
+_FEW_DECLINES = 0.02
+
+
+class Pair(NamedTuple):
+    """A period's loans, and their like."""
+
+    population: str
+    expected: Population
+    actual: Population
+    cutoff: int | None = None
+    """Where both were cut off."""
+
+
+@dataclass(frozen=True)
+class Lending:
+    """What the rows are, as the settings say or their scores show."""
+
+    card: Card
+    uses_card: bool
+    """Whether the card's baseline is the reference."""
+    booked_only: bool
+    cutoff: int | None
+    """The lender's, over the whole history. Single periods may show a higher one."""
+    stated: int | None
+    """The cut-off of the settings or the card, which approval rates are measured at."""
+    has_booked: bool
+
+    @classmethod
+    def of(cls, card: Card, settings: Watching, spans: Sequence[Span]) -> "Lending":
+        if settings.reference == "card" and card.baseline is None:
+            raise ObligorError(
+                "The card has no baseline. Give it one with obligor import --data, or set "
+                'reference = "first" (--reference first).'
+            )
+        uses_card = card.baseline is not None and settings.reference != "first"
+        stated, whole = cutoff_in_use(card, settings), sum(spans[1:], spans[0])
+        everyone = Population.of(whole.everyone)
+        loans = Population.of(whole.booked) if settings.booked and whole.booked else everyone
+        booked_only = settings.population == BOOKED
+        if settings.population == "auto" and settings.booked:
+            booked_only = whole.booked is not None and whole.booked.loans == whole.everyone.loans
+        elif settings.population == "auto":
+            latest = _cliff(card, Population.of(spans[-1].everyone), stated)
+            booked_only = latest is not None or holds_only_booked(card, everyone, stated)
+        cutoff = stated
+        if settings.cutoff is None and (booked_only or settings.booked) and loans.total:
+            shown = _cliff(card, loans, stated)
+            cutoff = stated if shown is None and _obeys(loans, stated) else shown
+        has_booked = booked_only or bool(settings.booked) or stated is not None
+        return cls(card, uses_card, booked_only, cutoff, stated, has_booked)
+
+    def booked(self, span: Span) -> Population | None:
+        tally = span.everyone if self.booked_only else span.booked
+        return Population.of(tally) if self.has_booked and tally and tally.loans else None
+
+    def cutoff_of(self, span: Span) -> int | None:
+        """The cut-off that a period of all the rows shows."""
+        if not (self.card.baseline and (booked := self.booked(span))):
+            return self.cutoff
+        expected = baseline_population(self.card, self.cutoff)
+        higher = cliff(expected.by_score, booked.from_score(self.cutoff).by_score)
+        return self.cutoff if higher is None else higher
+
+
+def holds_only_booked(card: Card, rows: Population, cutoff: int | None) -> bool:
+    """Whether the rows' scores show that the declined applicants are not among them."""
+    unknown = card.baseline is None or card.baseline.booked_only
+    return _cliff(card, rows, cutoff) is not None or (unknown and _obeys(rows, cutoff))
+
+
+def _obeys(loans: Population, cutoff: int | None) -> bool:
+    return cutoff is not None and loans.passing(cutoff) > 1 - _FEW_DECLINES
+
+
+def _cliff(card: Card, loans: Population, stated: int | None) -> int | None:
+    if card.baseline is None:
+        return None
+    likely = [stated, *((card.policy.approve_from,) if card.policy else ())]
+    expected = baseline_population(card).by_score
+    return cliff(expected, loans.by_score, tuple(each for each in likely if each is not None))
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One segment's. The card has no baseline for a segment, so that meets its own past."""
+
+    lending: Lending
+    uses_card: bool
+    first: Span
+    """The first periods, pooled."""
+    cutoffs: dict[str, int | None]
+    """By period."""
+
+    @classmethod
+    def of(
+        cls, lending: Lending, segment: str, pools: Sequence[Span], cutoffs: dict[str, int | None]
+    ) -> "Reference":
+        first = sum(pools[1:FIRST_PERIODS], pools[0])
+        return cls(lending, lending.uses_card and segment == ALL, first, cutoffs)
+
+    @property
+    def has_applicants(self) -> bool:
+        """Whether the card's baseline speaks for all applicants."""
+        baseline = self.lending.card.baseline
+        return self.uses_card and baseline is not None and not baseline.booked_only
+
+    def pairs(self, span: Span) -> Iterator[Pair]:
+        """Applicants, then booked loans, as far as the rows hold them."""
+        card = self.lending.card
+        if not self.lending.booked_only and span.everyone.loans:
+            own = not self.has_applicants
+            expected = Population.of(self.first.everyone) if own else baseline_population(card)
+            if expected.total:
+                yield Pair(APPLICANTS, expected, Population.of(span.everyone))
+        if (actual := self.lending.booked(span)) is None:
+            return
+        cutoff = self._cutoff(span)
+        if self.uses_card:
+            # Knock-outs count as applied unless the loans hold about as many as the baseline.
+            due = baseline_population(card, cutoff).knocked_out.sum()
+            share = due / baseline_population(card, cutoff).total if due else 0.0
+            applied = bool(actual.knocked_out.sum() < share * actual.total / 2)
+            like: Population | None = baseline_population(card, cutoff, applied)
+        else:
+            like = self.lending.booked(self.first)
+        if like and (like := like.from_score(cutoff)).total and actual.from_score(cutoff).total:
+            yield Pair(BOOKED, like, actual.from_score(cutoff), cutoff)
+
+    def _cutoff(self, span: Span) -> int | None:
+        """The highest that either side was cut at."""
+        spans, baseline = (
+            [span] if self.uses_card else [span, self.first],
+            self.lending.card.baseline,
+        )
+        found = [
+            cutoff
+            for period, cutoff in self.cutoffs.items()
+            if cutoff is not None and any(each.first <= period <= each.last for each in spans)
+        ]
+        if self.uses_card and baseline and baseline.booked_only:
+            found.append(baseline.scores[0])
+        return max(found, default=None)

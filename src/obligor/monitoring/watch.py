@@ -1,0 +1,220 @@
+"""From new rows to every table and alert."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from obligor.card.model import Card
+from obligor.data.table import Source
+from obligor.errors import ObligorError, counted, quoted
+from obligor.monitoring import cohorts as maturing
+from obligor.monitoring import maturity
+from obligor.monitoring.accuracy import accuracy_signals
+from obligor.monitoring.drift import Drift, Found, Tiers
+from obligor.monitoring.faults import fault_signals
+from obligor.monitoring.periods import Span, pooled, spans_by_segment
+from obligor.monitoring.population import Population
+from obligor.monitoring.ranking import ranking_signals
+from obligor.monitoring.reference import FIRST_PERIODS, Lending, Reference
+from obligor.monitoring.results import SCHEMAS, Monitoring
+from obligor.monitoring.signals import Judge, Signal, alert_table, check_table
+from obligor.monitoring.source import open_rows
+from obligor.monitoring.tally import ALL, LOANS, tally_rows
+from obligor.study.monitoring import Watching
+
+
+def watch(card: Card, data: Source, settings: Watching) -> Monitoring:
+    """One pass over the rows, and then only counts."""
+    if not (settings.date or settings.panel):
+        raise ObligorError("Name the column with each application's date, with date (--date).")
+    new = open_rows([card], data, settings, settings.segment)
+    spelt = [new.table.names.find(name, "segment") for name in settings.segment]
+    if len(set(spelt)) < len(spelt):
+        raise ObligorError(f"segment names {quoted(max(spelt, key=spelt.count))} twice.")
+    settings = new.settings.model_copy(update={"segment": spelt})
+    tallies, reading = tally_rows(card, replace(new, settings=settings))
+    by_segment = spans_by_segment(tallies, settings.period)
+    spans = by_segment.get(ALL, [])
+    if not any(span.everyone.loans for span in spans):
+        # Scoring names the first cell that cannot be read.
+        code = new.applicants().coder(card)
+        new.rows.fold(lambda batch: len(code(batch).cells))
+        raise ObligorError(f"{new.table.name}: every row has a weight or count of 0.")
+    history = _History.of(card, settings, spans, new.coding is not None)
+    found = Found()
+    for segment in sorted(by_segment, key=lambda name: name != ALL):
+        judge = Judge(settings.triggers, segment, len(by_segment) - 1)
+        history.follow(by_segment[segment], judge, found)
+    checks = check_table(found.signals)
+    tables = {"alerts": alert_table(checks, list(by_segment)), "checks": checks}
+    tables |= {name: pl.DataFrame(found.rows[name], schema) for name, schema in SCHEMAS.items()}
+    unused = card.outcome and not settings.target and new.table.names.get(card.outcome.column)
+    notes = [*new.notes, *reading, *history.notes(tables)]
+    notes += [f"To judge outcomes too, name {quoted(unused)} with --target."] if unused else []
+    return Monitoring(
+        card=card,
+        settings=settings,
+        source=new.table.name,
+        lending=history.lending,
+        tables=tables,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+@dataclass(frozen=True)
+class _History:
+    """What all rows together settle for every segment."""
+
+    settings: Watching
+    lending: Lending
+    cutoffs: dict[str, int | None]
+    tiers: Tiers
+    has_outcomes: bool
+    immature_from: str | None
+    declines_marked_good: bool
+
+    @classmethod
+    def of(
+        cls, card: Card, settings: Watching, spans: Sequence[Span], has_outcomes: bool
+    ) -> "_History":
+        lending, whole = Lending.of(card, settings, spans), sum(spans[1:], spans[0]).everyone
+        cutoffs = {span.last: lending.cutoff_of(span) for span in spans}
+        tiers = Tiers.of(card, Population.of(whole))
+        filled = maturity.declines_marked_good(whole, lending.stated)
+        immature = maturity.first_immature(spans)
+        return cls(settings, lending, cutoffs, tiers, has_outcomes, immature, filled)
+
+    def is_mature(self, span: Span) -> bool:
+        return self.has_outcomes and (self.immature_from is None or span.last < self.immature_from)
+
+    def follow(self, spans: Sequence[Span], judge: Judge, found: Found) -> None:
+        pools = pooled(spans, lambda span: span.everyone.loans >= judge.triggers.min_loans)
+        if len(pools) == 1 and judge.segment == ALL:
+            # The tests allow for a small sample, and there is nothing else to judge.
+            pools = [replace(pools[0], is_short=False)]
+        reference = Reference.of(self.lending, judge.segment, pools, self.cutoffs)
+        start = len(found.signals)
+        found.signals += (faults := list(fault_signals(reference, spans, judge)))
+        drift = Drift(reference, judge, self.tiers, self.settings.evidence.bands, found, faults)
+        for pool in pools:
+            drift.follow(pool)
+        found.signals += self._cutoff_signals(spans) if judge.segment == ALL else ()
+        for span in spans:
+            rows, known = span.everyone.rows[LOANS], span.everyone.observed[:, LOANS].sum()
+            state = "mature" if self.is_mature(span) else "immature"
+            sizes = {"rows": rows, "unscored": rows - span.everyone.loans, "with_outcome": known}
+            found.rows["periods"].append(
+                {
+                    "segment": judge.segment,
+                    **span.names,
+                    "outcomes": state if self.settings.target else None,
+                }
+                | {name: round(size) for name, size in sizes.items()}
+            )
+        if self.settings.target:
+            moved = [e for e in found.signals[start:] if e.state in ("investigate", "rebuild")]
+            self._outcomes(spans, judge, found, moved)
+
+    def _cutoff_signals(self, spans: Sequence[Span]) -> Iterator[Signal]:
+        """A cut-off that the loans show to be other than the history's."""
+        usual = self.lending.cutoff
+        for span in spans if self.lending.has_booked else ():
+            own = self.cutoffs[span.last]
+            signal = Signal(**span.names, segment=ALL, rule="cutoff", subject="cut-off", value=own)
+            if own != usual:
+                before = "had no cut-off" if usual is None else f"start at {usual}"
+                evidence = (
+                    f"Booked loans start at a score of {own}. In other periods they {before}."
+                )
+                cause = "The cut-off was raised. The baseline is truncated to match."
+                signal = replace(signal, state="watch", evidence=evidence, cause=cause)
+            yield signal
+
+    def _outcomes(
+        self, spans: Sequence[Span], judge: Judge, found: Found, moved: Sequence[Signal]
+    ) -> None:
+        card, confidence = self.lending.card, self.settings.evidence.confidence
+        baseline = card.baseline if self.lending.uses_card else None
+        kept = 1 - maturing.flattery(baseline) if baseline else 1.0
+        mature = [span for span in spans if self.is_mature(span)]
+        if self.declines_marked_good:
+            mature = [replace(span, everyone=span.booked) for span in mature if span.booked]
+        mature = [span for span in mature if span.everyone.observed.any()]
+        least = judge.triggers.min_bads
+        pools = pooled(mature, lambda span: maturing.bads_or_expected(span.everyone) >= least)
+        cohorts = [maturing.Cohort(pool, card, baseline, kept) for pool in pools]
+        figures = [cohort.figures(confidence) for cohort in cohorts]
+        ranking = list(ranking_signals(cohorts, judge))
+        found.signals += (ginis := [signal for signal, _ in ranking])
+        if card.scale:
+            found.signals += accuracy_signals(cohorts, figures, ginis, moved, judge)
+        rules = {"gini": "Gini"} | ({"calibration": "bad rate"} if card.scale else {})
+        found.signals += [
+            Signal(**span.names, segment=judge.segment, rule=rule, subject=name, state="immature")
+            for span in spans
+            for rule, name in rules.items()
+            if not self.is_mature(span)
+        ]
+        for cohort, own, (_, fall) in zip(cohorts, figures, ranking, strict=True):
+            where = {"segment": judge.segment, **cohort.span.names}
+            found.rows["cohorts"].append(where | own | {"fall": fall})
+            if judge.segment == ALL:
+                found.rows["tiers"] += [where | row for row in self._tiers(cohort.span)]
+                power = cohort.power.items() if cohort.is_rankable else ()
+                found.rows["power"] += [where | {"characteristic": n, "gini": g} for n, g in power]
+        if mature:
+            whole = sum(mature[1:], mature[0])
+            where = {"segment": judge.segment, "period": ALL, "pooled_from": whole.first}
+            found.rows["tiers"] += [where | row for row in self._tiers(whole)]
+
+    def _tiers(self, span: Span) -> Iterator[dict[str, object]]:
+        tier = self.tiers.of_scores(span.everyone.scores)
+        for index, name in enumerate(self.tiers.names):
+            counts = span.everyone.counts("pd", np.asarray(tier == index))
+            if counts.total:
+                confidence = self.settings.evidence.confidence
+                yield {"tier": name, **maturing.calibration_figures(counts, confidence)}
+
+    def notes(self, tables: dict[str, pl.DataFrame]) -> Iterator[str]:
+        """What a reader must know to take the figures rightly."""
+        lending, settings, card = self.lending, self.settings, self.lending.card
+        first = f"first {FIRST_PERIODS} periods"
+        if not lending.uses_card:
+            why = "The card has no baseline, so periods" if not card.baseline else "Periods"
+            yield f"{why} are compared with the data's own {first}."
+        elif card.baseline and card.baseline.booked_only and not lending.booked_only:
+            yield f"The card was made on booked loans, so applicants are compared with the {first}."
+        if lending.booked_only:
+            cut = f", from a score of {lending.cutoff} up" * (lending.cutoff is not None)
+            yield (
+                f"The rows are booked loans only{cut}, and are compared with their like. Approval "
+                "rates and decline reasons need the declined applicants too."
+            )
+        if settings.segment:
+            yield f"Each segment's scores and inputs are compared with its own {first}."
+        triggers = settings.triggers
+        for table, what, least in (
+            ("scores", "Periods", counted(triggers.min_loans, "loan")),
+            ("cohorts", "Cohorts", counted(triggers.min_bads, "expected bad")),
+        ):
+            pools = tables[table].filter(pl.col("period") != pl.col("pooled_from"))
+            if len(pools):
+                where = "" if ALL in pools["segment"] else " in small segments"
+                yield f"{what}{where} are pooled until they hold {least}; a pool goes by its last."
+        if settings.target:
+            yield from self._outcome_notes()
+
+    def _outcome_notes(self) -> Iterator[str]:
+        if not self.has_outcomes:
+            yield f"No row has an outcome in {quoted(self.settings.target)} yet."
+            return
+        if self.immature_from:
+            yield maturity.immature_note(self.immature_from)
+        if not self.settings.horizon:
+            yield maturity.NO_HORIZON
+        if self.declines_marked_good:
+            yield maturity.MARKED_GOOD
+        if not self.lending.card.scale:
+            yield "The card has no scale, so it predicts no bad rate to compare with."
