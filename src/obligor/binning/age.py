@@ -3,13 +3,18 @@
 After US Regulation B, 12 CFR 1002.6(b)(2).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from obligor.binning.binned import Binned
 from obligor.binning.number_tally import NumberTally
-from obligor.card.rules import InRange
+from obligor.card.rules import InRange, Rule
 from obligor.data import vocabulary
 from obligor.study.settings import Shape
+
+if TYPE_CHECKING:
+    from obligor.binning.binned import Binned
 
 ELDERLY = 62
 # The middle of any book of adults lies in this range, if the column is in years.
@@ -40,17 +45,23 @@ class AgeRule:
     def safe_shape(self) -> Shape:
         return "descending" if self.rises_with_age else "ascending"
 
-    def holds(self, binned: Binned) -> bool:
-        """In another unit than years, points must not fall with age anywhere."""
+    def order(self, rules: Sequence[Rule]) -> list[tuple[int, int]]:
+        """Pairs of bins, of which the first must get at least the points of the second.
+
+        In another unit than years, points must not fall with age anywhere.
+        """
         intervals = [
-            (test, binned.woe[rule.bin])
-            for rule in binned.rules
+            (test.ends, rule.bin)
+            for rule in rules
             for test in rule.when
             if isinstance(test, InRange)
         ]
         if not self.in_years:
-            woe = [each for _, each in intervals]
-            return woe == sorted(woe, reverse=not self.rises_with_age)
-        younger = [woe for test, woe in intervals if test.low is None or test.low < ELDERLY]
-        older = [woe for test, woe in intervals if test.high is None or test.high > ELDERLY]
-        return bool(min(older) >= max(younger))
+            steps = pairwise(at for _, at in intervals)
+            return [(b, a) if self.rises_with_age else (a, b) for a, b in steps]
+        younger = [at for (low, _), at in intervals if low < ELDERLY]
+        older = [at for (_, high), at in intervals if high > ELDERLY]
+        return [(old, young) for old in older for young in younger if old != young]
+
+    def holds(self, binned: "Binned") -> bool:
+        return all(binned.woe[a] >= binned.woe[b] for a, b in self.order(binned.rules))

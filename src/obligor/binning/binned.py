@@ -1,12 +1,14 @@
 """One feature's finished bins, and the steps that numbers and categories share."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 
 from obligor.arrays import Floats
+from obligor.binning.age import AgeRule
 from obligor.binning.optimiser import best_partition, can_split
 from obligor.binning.woe import bad_rates, cramers_v, weights_of_evidence
 from obligor.card.parts import PLACES, Evidence, Flag
@@ -38,14 +40,24 @@ class Job:
         return cls(name, recipe.binning_of(name), totals, neutral, own)
 
     @property
+    def period(self) -> str | None:
+        """The length of the periods in which the order of its bins must hold."""
+        return self.settings.period if self.settings.stable else None
+
+    @property
     def tally_key(self) -> Hashable:
         """Jobs that agree in this have the same tally of the same rows."""
-        return self.name, self.settings.special, self.settings.cuts
+        return self.name, self.settings.special, self.settings.cuts, self.period
 
     @property
     def key(self) -> Hashable:
         """Jobs that agree in this have the same bins of the same rows."""
         return self.name, repr(vars(self.settings)), self.unseen_is_neutral, self.own_settings
+
+    def with_settings(self, **changes: Any) -> "Job":
+        return replace(
+            self, settings=FeatureBinning.model_construct(**vars(self.settings) | changes)
+        )
 
     def refusal(self, reason: str) -> ObligorError:
         return ObligorError(f"The bins of {quoted(self.name)}: {reason}")
@@ -66,6 +78,8 @@ class Binned:
     freedom: float
     """Degrees of freedom that noise had to raise the IV: the bins and the search for them."""
     notes: tuple[str, ...]
+    age: AgeRule | None = None
+    """The rule that its points must meet, if it is the applicant's age."""
 
     @property
     def iv(self) -> float:
@@ -124,7 +138,15 @@ def finish(
             woe[rule.bin] = iv[rule.bin] = 0.0
     filled = counts[:, :2].any(axis=1)
     woe[~filled] = 0.0 if job.unseen_is_neutral else min(0.0, woe[filled].min())
+    if job.settings.neutral_blanks:
+        woe[blank_bins(rules)] = iv[blank_bins(rules)] = 0.0
     return Binned(job.name, tuple(rules), counts, woe, iv, job.totals, shape, freedom, (*notes,))
+
+
+def blank_bins(rules: Sequence[Rule]) -> list[int]:
+    """The bin of blanks, unless they have joined an interval or a group, or are in a grid."""
+    alone = {rule.bin for rule in rules if rule.kind == "missing" and len(rule.when) == 1}
+    return sorted(alone - {rule.bin for rule in rules if rule.kind in ("interval", "categories")})
 
 
 def shape_of(counts: Floats) -> str:
@@ -143,6 +165,8 @@ def optimal_starts(job: Job, counts: Floats, shape: Shape, notes: list[str]) -> 
     if len(counts) < 2 and settings.min_bins == 1:
         return [0]
     limits = {key: value for key in _SIZE_LIMITS if (value := getattr(settings, key))}
+    if settings.stable:
+        limits["stable"] = "true"
     if shape == settings.shape != "auto":
         limits["shape"] = f'"{shape}"'
     conflict = (
@@ -153,7 +177,7 @@ def optimal_starts(job: Job, counts: Floats, shape: Shape, notes: list[str]) -> 
     if settings.min_bins > 1:
         raise job.refusal(f"min_bins = {settings.min_bins} cannot hold: {conflict}. Relax a limit.")
     impossible = settings.min_bads * 2 > job.totals.bads
-    if impossible or job.own_settings.intersection(limits):
+    if impossible or job.own_settings.intersection(limits) - {"stable"}:
         raise job.refusal(f"{conflict}. Relax a limit.")
     notes.append(f"One bin only: {conflict}.")
     return [0]

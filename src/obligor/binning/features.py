@@ -14,23 +14,30 @@ from obligor.binning.category_tally import (
 )
 from obligor.binning.number_tally import NumberTally, tally_numbers
 from obligor.binning.numbers import bin_numbers
+from obligor.binning.periods import Periods
 from obligor.data.column_type import ColumnType, as_floats
 from obligor.data.loans import Outcomes
 from obligor.engine import Batch, ByKey, Rows, parallel
+from obligor.errors import ObligorError
 
 Tally: TypeAlias = NumberTally | CategoryTally
 
 
 def tally_features(
-    rows: Rows, jobs: Sequence[Job], types: Mapping[str, ColumnType]
+    rows: Rows, jobs: Sequence[Job], types: Mapping[str, ColumnType], date: str | None = None
 ) -> dict[str, Tally]:
-    """Each feature's tally over all the rows."""
+    """Each feature's tally over all the rows, and by period of `date` where its job asks."""
+    lengths = sorted({job.period for job in jobs if job.period})
+    if lengths and date is None:
+        raise ObligorError("binning.stable needs a date column. Set date (--date).")
+    periods = {length: Periods.of(rows, date, length) for length in lengths if date}
 
     def summarise(batch: Batch) -> ByKey[str, Tally]:
-        outcomes = Outcomes.of(batch)
+        by_length: dict[str | None, Outcomes] = {None: Outcomes.of(batch)}
+        by_length |= {length: each.outcomes(batch) for length, each in periods.items()}
 
         def tally(job: Job) -> Tally:
-            column, settings = batch[job.name], job.settings
+            column, settings, outcomes = batch[job.name], job.settings, by_length[job.period]
             if types[job.name].kind == "number":
                 codes = settings.special or ()
                 return tally_numbers(as_floats(column), outcomes, codes, settings.cuts)
@@ -67,6 +74,8 @@ def with_common_categories(
     """The tally itself, or if it overflowed, one that names the categories that can be binned."""
     if not tally.overflowed:
         return tally
+    if job.period:
+        raise job.refusal("it has too many categories to be counted by period. Set stable = false.")
     loans = job.totals.loans
     least = max(least_loans_to_name(job.settings, loans), 2 * loans / MAX_SPELLINGS)
     groups = grouped_keys(job.settings, type_.case_sensitive)

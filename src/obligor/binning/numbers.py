@@ -26,14 +26,14 @@ def bin_numbers(job: Job, tally: NumberTally, age_rule: AgeRule | None = None) -
         raise job.refusal('groups are for categories. Give cuts, or type the column as "text".')
     binned = _bin(job, tally, job.settings.shape)
     if age_rule is None or age_rule.holds(binned):
-        return binned
+        return replace(binned, age=age_rule)
     chosen = job.settings.cuts is None and job.settings.method == "optimal"
     if chosen and job.settings.shape == "auto":
         # Risk that only falls with age gives the oldest the best points.
         binned = _bin(job, tally, age_rule.safe_shape)
         if age_rule.holds(binned):
             note = "Risk may only fall with age here, so that no age from 62 up scores less."
-            return replace(binned, notes=(*binned.notes, note))
+            return replace(binned, notes=(*binned.notes, note), age=age_rule)
     raise job.refusal(
         "they give some ages from 62 up fewer points than a younger age. Change the cuts, method "
         "or shape, or set age_rule = false."

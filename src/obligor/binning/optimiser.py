@@ -15,6 +15,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from obligor.arrays import Floats, Ints, Mask
+from obligor.binning.periods import reversed_in_a_period, z_of_difference
 from obligor.binning.woe import bad_rates, weights_of_evidence
 from obligor.data.loans import Totals
 from obligor.study.settings import Binning, Shape
@@ -74,23 +75,23 @@ class _Segments:
         self.gain = np.rint(gain * _UNIT).astype(np.int64)
         self.totals = totals
         self.least_z = NormalDist().inv_cdf(1 - limits.max_p / 2) if limits.max_p else None
+        self.stable_p = limits.stable_p if limits.stable else None
 
     def may_follow(self, before: Ints, after: Ints | int, direction: Direction) -> Mask:
         """Whether each segment `after` may come next to the segment `before` it."""
         allowed = np.sign(self.rate[after] - self.rate[before]) * abs(direction) == direction
+        after = np.broadcast_to(after, before.shape)
         if self.least_z is not None:
-            allowed &= self._differ(before, after, self.least_z)
+            z = z_of_difference(self.counts[:, -2:], self.totals, before, after)
+            allowed &= np.abs(z) >= self.least_z
+        if self.stable_p is not None:
+            first, second = before[allowed], after[allowed]
+            rises = self.rate[second] >= self.rate[first]
+            safer, riskier = np.where(rises, first, second), np.where(rises, second, first)
+            allowed[allowed] = ~reversed_in_a_period(
+                self.counts, self.totals, safer, riskier, self.stable_p
+            )
         return np.asarray(allowed)
-
-    def _differ(self, before: Ints, after: Ints | int, least_z: float) -> Mask:
-        """The pooled two-proportion z-test, on effective counts."""
-        totals = self.totals
-        goods = self.counts[:, -2] * (totals.effective_goods / totals.good_weight)
-        bads = self.counts[:, -1] * (totals.effective_bads / totals.bad_weight)
-        g1, b1, g2, b2 = goods[before], bads[before], goods[after], bads[after]
-        margins = (g1 + b1) * (g2 + b2) * (g1 + g2) * (b1 + b2)
-        spread = (g1 + b1 + g2 + b2) * (g1 * b2 - g2 * b1) ** 2
-        return np.asarray((spread >= least_z**2 * margins) & (margins > 0))
 
 
 class _ByOrder:
@@ -145,7 +146,8 @@ class _Search:
             return self._tables[phases]
         segments, direction = self._segments, phases[-1]
         if direction not in self._steps:
-            kind = _ByOrder if segments.least_z is None else _ByPairs
+            by_order = segments.least_z is None and segments.stable_p is None
+            kind = _ByOrder if by_order else _ByPairs
             self._steps[direction] = kind(segments, direction)
         earlier = self.tables(phases[:-1]) if len(phases) > 1 else None
         tables: list[Ints] = [(segments.gain + 1) * (segments.start == 0)]
@@ -156,9 +158,13 @@ class _Search:
         self._tables[phases] = tables
         return tables
 
-    def best(self, shape: Shape) -> tuple[float, int]:
+    def regain(self, gain: Floats) -> None:
+        """Start again, with another gain for each segment in place of its IV."""
+        self._segments.gain = np.rint(gain * _UNIT).astype(np.int64)
+        self._tables.clear()
+
+    def best(self, shape: Shape, cost: float) -> tuple[float, int]:
         """The best IV net of the cost of its bins, and how many bins it has."""
-        cost = self._limits.bin_cost * self._segments.totals.noise_iv
         found = (-math.inf, 0)
         for bins, table in enumerate(self.tables(_PHASES[shape]), start=1):
             value = int(table[self._last :].max(initial=0))
@@ -196,20 +202,43 @@ def best_partition(
     segments = _Segments(counts, totals, limits)
     if not len(segments.start):
         return None
-    search = _Search(segments, limits)
+    search, cost = _Search(segments, limits), limits.bin_cost * totals.noise_iv
 
     def best_of(*shapes: Shape) -> tuple[float, int, Shape]:
-        return max(((*search.best(each), each) for each in shapes), key=lambda found: found[0])
+        return max(
+            ((*search.best(each, cost), each) for each in shapes), key=lambda found: found[0]
+        )
 
     if shape == "auto":
         net, bins, shape = best_of("ascending", "descending")
         turn = best_of("peak", "valley")
-        margin = _TURN_MARGIN * abs(net) + _TURN_COST * limits.bin_cost * totals.noise_iv
+        margin = _TURN_MARGIN * abs(net) + _TURN_COST * cost
         if not bins or turn[0] > net + margin + 16 / _UNIT:
             net, bins, shape = turn
     else:
         net, bins, shape = best_of(shape)
     return search.partition(shape, bins) if bins else None
+
+
+class Following:
+    """Partitions that follow a given curve most closely, among those that the limits allow."""
+
+    def __init__(self, counts: Floats, totals: Totals, limits: Binning, shape: Shape) -> None:
+        self._segments, self._shape = _Segments(counts, totals, limits), shape
+        self._search = _Search(self._segments, limits)
+
+    def starts(self, curve: Floats, weights: Floats, cost: float) -> list[int]:
+        """Where each bin starts, for the least weighted squared error plus `cost` a bin."""
+        start, end = self._segments.start, self._segments.end
+        if not len(start):
+            return [0]
+        centred = curve - weights @ curve / weights.sum()
+        sums, masses = (np.append(0, each.cumsum()) for each in (weights * centred, weights))
+        # Rounded, so that partitions of a flat stretch tie, whatever order the rows were in.
+        gain = (sums[end] - sums[start]) ** 2 / (masses[end] - masses[start] + 1e-15)
+        self._search.regain(gain.round(10))
+        bins = self._search.best(self._shape, max(cost, 1e-8))[1]
+        return self._search.partition(self._shape, bins).starts if bins else [0]
 
 
 def can_split(counts: Floats, totals: Totals, limits: Binning, shape: Shape) -> bool:

@@ -34,15 +34,15 @@ class NumberAxis:
         codes = sorted({test.value for test in tests if isinstance(test, IsCode)})
         self.codes = {code: len(self.cuts) + 1 + i for i, code in enumerate(codes)}
         self.blank = len(self.cuts) + 1 + len(codes)
+        self._least = np.array([-np.inf, *self.cuts, *self.codes, np.nan])
 
     def passing(self, test: Test) -> Mask:
         """The atoms for which a test holds."""
         if isinstance(test, InCategories):
             raise ValueError(f"{test.input!r} is a number, but a rule tests it for categories")
         if isinstance(test, InRange):
-            least = np.array([-np.inf, *self.cuts, *self.codes, np.nan])
             low, high = test.ends
-            return (least >= low) & (least < high)
+            return (self._least >= low) & (self._least < high)
         atom = self.blank if isinstance(test, IsMissing) else self.codes[test.value]
         return np.asarray(np.arange(self.blank + 1) == atom)
 
@@ -126,6 +126,9 @@ class Coder:
             )
         bins = np.full(shape, -1)
         for rule in reversed(rules):
+            if len(rule.when) == len(shape) == 1:
+                bins[self.axes[rule.when[0].input].passing(rule.when[0])] = rule.bin
+                continue
             passing = {
                 name: np.ones(n, dtype=bool) for name, n in zip(self.axes, shape, strict=True)
             }

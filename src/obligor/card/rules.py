@@ -95,8 +95,9 @@ class Rule(Value):
     def kind(self) -> BinKind:
         return _KINDS[self.when[0].test] if self.when else "other"
 
-    def text(self) -> str:
-        if len(self.when) > 1:
+    def text(self, named: bool = False) -> str:
+        """With several tests, or if `named`, each test follows the name of its input."""
+        if len(self.when) > 1 or (self.when and named):
             return " and ".join(f"{test.input} {test.text()}" for test in self.when)
         return self.when[0].text() if self.when else "other"
 
@@ -117,4 +118,5 @@ def rules_by_bin(rules: Sequence[Rule]) -> list[list[Rule]]:
 
 def bin_labels(rules: Sequence[Rule]) -> list[str]:
     """Each bin's label. It is made from the rules, so it cannot disagree with them."""
-    return [" or ".join(rule.text() for rule in own) for own in rules_by_bin(rules)]
+    named = len(inputs_of(rules)) > 1
+    return [" or ".join(rule.text(named) for rule in own) for own in rules_by_bin(rules)]

@@ -6,20 +6,20 @@ from obligor.card.derived import needed_by
 from obligor.card.inputs import measured_inputs
 from obligor.card.model import Card
 from obligor.card.parts import Fate, Outcome
+from obligor.card.rules import inputs_of
 from obligor.card.scale import Calibration
 from obligor.card.scoring import Coded
 from obligor.data.names import name_key
 from obligor.engine import Batch
-from obligor.errors import ObligorError
+from obligor.errors import ObligorError, listed
 from obligor.fitting.baseline import free_points, with_baseline
 from obligor.fitting.candidates import Candidates
 from obligor.fitting.design import Design
 from obligor.fitting.filters import blank_share
 from obligor.fitting.input_profile import input_profiles
-from obligor.fitting.points import scaled_parts
+from obligor.fitting.points import Additive, scaled_parts
 from obligor.fitting.prepare import Prepared
 from obligor.fitting.screening import Verdict
-from obligor.fitting.selection import Selected
 from obligor.study.stages import Calibrating
 
 _STATUSES = ("on the card", "dropped", "held out")
@@ -31,15 +31,14 @@ _PENALISED = (
 def assemble(
     prepared: Prepared[Any],
     candidates: Candidates,
-    selected: Selected,
+    model: Additive,
     calibration: Calibration | None = None,
 ) -> Card:
     """The card of a selected model."""
     recipe, loans = prepared.recipe, prepared.loans
-    intercept, *slopes = selected.model.estimates()
-    bins = [candidates.bins[name] for name in selected.names]
-    scale, base, characteristics = scaled_parts(bins, intercept, slopes, recipe.scale, calibration)
-    derived, inputs = needed_by(selected.names, prepared.derived)
+    scale, base, characteristics = scaled_parts(model, recipe.scale, calibration)
+    scored = [name for each in characteristics for name in each.inputs]
+    derived, inputs = needed_by(scored, prepared.derived)
     parts = {
         "inputs": measured_inputs(inputs, loans.types, candidates.rows),
         "derived": derived,
@@ -47,7 +46,7 @@ def assemble(
         "base": base,
         "scale": scale,
         "calibration": calibration,
-        "intercept": intercept,
+        "intercept": model.intercept,
         "outcome": Outcome(
             column=recipe.target,
             bad=loans.coding.bad,
@@ -61,13 +60,13 @@ def assemble(
             behaviour=recipe.behaviour,
         ),
         "id": recipe.id,
-        "columns": _fates(prepared.columns, candidates, selected, bool(recipe.behaviour)),
+        "columns": _fates(prepared.columns, candidates, model, bool(recipe.behaviour)),
     }
     try:
         card = Card.checked(parts)
     except ObligorError as error:
         raise ObligorError(f"The card cannot be made: {error} Check the scale.") from None
-    return _with_baseline(card, candidates, selected.design, recipe.calibration)
+    return _with_baseline(card, candidates, model.design, recipe.calibration)
 
 
 def _with_baseline(card: Card, candidates: Candidates, design: Design, stated: Calibrating) -> Card:
@@ -84,31 +83,35 @@ def _with_baseline(card: Card, candidates: Candidates, design: Design, stated: C
 
 
 def _fates(
-    columns: tuple[str, ...], candidates: Candidates, selected: Selected, behavioural: bool
+    columns: tuple[str, ...], candidates: Candidates, model: Additive, behavioural: bool
 ) -> list[Fate]:
     """A behavioural card is meant to use what is known after lending, so it gets no warning."""
-    fates = []
+    fates, regression = [], model.regression
+    on_card = {each.name: each for each in model.bins}
     for name in columns:
-        held, dropped = candidates.held_out.get(name), selected.dropped.get(name)
+        pairs = [n for n, each in on_card.items() if n != name and name in inputs_of(each.rules)]
+        held, dropped = candidates.held_out.get(name), None if pairs else model.dropped.get(name)
         verdict = held or dropped or Verdict("", "")
         figures: dict[str, Any] = {
-            "iv_noise": selected.noise.get(name),
-            "vif": selected.vifs.get(name),
+            "iv_noise": model.noise.get(name),
+            "vif": regression and regression.vifs.get(name),
         }
         notes: list[str] = []
         if tally := candidates.tallies.get(name):
             figures |= {"blank_share": blank_share(tally), "distinct": tally.distinct}
-        if binned := candidates.bins.get(name):
+        if binned := on_card.get(name) or candidates.bins.get(name):
             figures |= {"iv": binned.iv, "gini": binned.gini, "cramers_v": binned.cramers_v}
             notes += [] if held else binned.notes
         if behavioural and name != "origination_score":  # computed features hold no codes
             notes = [note for note in notes if "special code" not in note]
-        if first := selected.first_estimates.get(name):
+        if regression and (first := regression.first_estimates.get(name)):
             figures |= {"first_coefficient": round(first.value, 4), "first_p": first.p}
         if not behavioural and (warning := candidates.warnings.get(name)):
             notes.append(f"A candidate only because it is listed. {warning}")
-        if selected.model.penalised and name == selected.names[0]:
+        if regression and regression.model.penalised and name == regression.names[0]:
             notes.append(_PENALISED)
+        if pairs:
+            notes.append(f"{'Also' if name in on_card else 'Only'} scored in {listed(pairs)}.")
         status = "held out" if held else "dropped" if dropped else "on the card"
         fates.append(
             Fate(column=name, status=status, notes=tuple(notes), **verdict._asdict(), **figures)

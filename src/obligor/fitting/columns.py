@@ -28,6 +28,7 @@ class Columns:
     """The columns that each derived feature could inherit a fault from."""
     formulas: dict[str, Expression]
     memo: Memo
+    date: str | None
 
     @classmethod
     def of(
@@ -38,14 +39,16 @@ class Columns:
         require_both_classes(totals, f"{train.name}: the set of training rows")
         sources = {each.name: _sources(each, decision_date) for each in derived}
         formulas = {each.name: each.expression for each in derived}
-        return cls(rows, totals, train.types, sources, formulas, memo)
+        return cls(rows, totals, train.types, sources, formulas, memo, decision_date)
 
     def tallies(self, jobs: Sequence[Job]) -> dict[str, Tally]:
         """Each job's tally, in at most one pass over the rows."""
         by_name = {job.name: job for job in jobs}
         return self.memo.recall_each(
             {job.name: ("tally", Same(self.rows), job.tally_key) for job in jobs},
-            lambda names: tally_features(self.rows, [by_name[n] for n in names], self.types),
+            lambda names: tally_features(
+                self.rows, [by_name[n] for n in names], self.types, self.date
+            ),
         )
 
     def bins(self, job: Job, tally: Tally, is_candidate: bool = True) -> Binned:

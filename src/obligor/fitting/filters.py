@@ -49,6 +49,11 @@ def noise_levels(bins: Mapping[str, Binned], rate: float) -> dict[str, float]:
     return dict(zip(bins, (chdtri(freedom, level) * unit).round(9).tolist(), strict=True))
 
 
+def is_weak(binned: Binned, verdict: Verdict, limits: Selection) -> bool:
+    """Whether a candidate left only because it says too little alone."""
+    return verdict.step == "IV" and (limits.max_iv is None or binned.iv <= limits.max_iv)
+
+
 def strength_verdict(binned: Binned, noise: float, limits: Selection) -> Verdict | None:
     """Too weak, no better than noise, or too strong."""
     iv = binned.iv

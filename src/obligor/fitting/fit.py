@@ -21,14 +21,14 @@ from obligor.fitting.assemble import assemble
 from obligor.fitting.candidates import Candidates, find_candidates
 from obligor.fitting.imbalance import treated
 from obligor.fitting.memo import FORGETFUL, Memo
+from obligor.fitting.points import Additive
 from obligor.fitting.prepare import Prepared, prepare
 from obligor.fitting.screening import AFTER_LENDING, Verdict
-from obligor.fitting.selection import Selected, select
+from obligor.fitting.selection import NothingLeftError, select
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.rounding import Rounding
 from obligor.study.evidence import EXACT_UP_TO
 from obligor.study.settings import Keywords, Recipe, given
-from obligor.study.stages import Calibrating
 
 
 def fit_bins(data: Source, target: str, **settings: Unpack[Keywords]) -> Bins:
@@ -49,7 +49,8 @@ def fit(data: Source, target: str, **settings: Unpack[Keywords]) -> Card:
 
     It takes the keywords of `fit_bins`, and `selection={...}`, `scale={...}`,
     `imbalance={"method": "weights"}` and `calibration={"sampling_ratio": 0.1}` or `"bad_rate"`.
-    `card.selection()` says what became of every column.
+    `method="joint"` fits every bin's points together, and `interactions=3` adds up to three
+    two-way characteristics to that. `card.selection()` says what became of every column.
     """
     prepared = prepare(data, Recipe.checked(given({"target": target, **settings})))
     card = fit_card(prepared, prepared.loans).card
@@ -68,7 +69,7 @@ class Fitted:
     """The card before calibration."""
     candidates: Candidates
     others: dict[str, Card]
-    """The uncalibrated card under each other treatment of imbalance."""
+    """The uncalibrated card under each other treatment of imbalance, or the plain WOE card."""
 
 
 def fit_card(
@@ -76,25 +77,17 @@ def fit_card(
 ) -> Fitted:
     """The card of the training loans, calibrated as the recipe says."""
     recipe: Recipe = prepared.recipe
-    raw, candidates, plain = _screened(prepared, find_candidates(prepared, train, memo))
-    method = recipe.imbalance.method
-    models = {
-        each: treated(plain, each, recipe.imbalance)
-        for each in dict.fromkeys((method, *recipe.imbalance.compare))
-    }
-    cards = {
-        each: raw if each == "none" else assemble(prepared, candidates, model)
-        for each, model in models.items()
-    }
-    card = raw = cards.pop(method)
-    if calibration := _calibration(raw, recipe.calibration, train, calibrate):
-        card = assemble(prepared, candidates, models[method], calibration)
-    return Fitted(card, raw, candidates, {str(each): other for each, other in cards.items()})
+    candidates, models, cards = _screened(prepared, find_candidates(prepared, train, memo))
+    card = raw = cards.pop(chosen := next(iter(models)))
+    if calibration := _calibration(raw, recipe, train, calibrate):
+        card = assemble(prepared, candidates, models[chosen], calibration)
+    return Fitted(card, raw, candidates, cards)
 
 
 def _calibration(
-    raw: Card, settings: Calibrating, train: Loans, calibrate: Loans | None
+    raw: Card, recipe: Recipe, train: Loans, calibrate: Loans | None
 ) -> Calibration | None:
+    settings = recipe.calibration
     if settings.method == "none" or not (
         calibrate or settings.is_stated or settings.needs_outcomes
     ):
@@ -122,7 +115,9 @@ def _calibration(
     counts = rows.fold(lambda batch: RiskCounts.of(rounded(pd_of(batch)), Outcomes.of(batch)))
     if not counts.total:
         raise ObligorError("No loan fell in the calibrate stage. Raise stages.calibrate_share.")
-    if settings.bad_rate or settings.method == "offset":
+    # Platt calibration would stretch points that are pinned.
+    pinned = settings.method == "auto" and any(own.is_bounded for own in recipe.bins.values())
+    if settings.bad_rate or settings.method == "offset" or pinned:
         return calibrators.offset(counts, settings.bad_rate)
     if settings.method == "isotonic" and raw.scale:
         return calibrators.isotonic(counts, raw.scale)
@@ -131,18 +126,44 @@ def _calibration(
 
 def screened_card(prepared: Prepared[Any], candidates: Candidates) -> tuple[Card, Candidates]:
     """The card, and the candidates less any that turn out to leak only together with others."""
-    return _screened(prepared, candidates)[:2]
+    candidates, _, cards = _screened(prepared, candidates)
+    return next(iter(cards.values())), candidates
 
 
-def _screened(prepared: Prepared[Any], candidates: Candidates) -> tuple[Card, Candidates, Selected]:
+def _screened(
+    prepared: Prepared[Any], candidates: Candidates
+) -> tuple[Candidates, dict[str, Additive], dict[str, Card]]:
     too_strong = leaks.IMPLAUSIBLE_CARD_GINI
     while True:
-        selected = select(candidates, prepared.loans.types, prepared.recipe.selection)
-        card = assemble(prepared, candidates, selected)
-        if not (found := _strongest_if_implausible(card, candidates, too_strong)):
-            return card, candidates, selected
+        models = _models(prepared, candidates)
+        cards = {name: assemble(prepared, candidates, model) for name, model in models.items()}
+        found = (_strongest_if_implausible(each, candidates, too_strong) for each in cards.values())
+        if not (leak := next(filter(None, found), None)):
+            return candidates, models, cards
         too_strong = leaks.PLAUSIBLE_CARD_GINI
-        candidates = replace(candidates, held_out=candidates.held_out | found)
+        candidates = replace(candidates, held_out=candidates.held_out | leak)
+
+
+def _models(prepared: Prepared[Any], candidates: Candidates) -> dict[str, Additive]:
+    """The model that the recipe asks for, then those that it is compared with."""
+    recipe: Recipe = prepared.recipe
+    types, imbalance = prepared.loans.types, recipe.imbalance
+    if recipe.method == "woe":
+        selected = select(candidates, types, recipe.selection)
+        return {
+            each: Additive.of(candidates, treated(selected, each, imbalance))
+            for each in dict.fromkeys((imbalance.method, *imbalance.compare))
+        }
+    from obligor.fitting.joint.model import fit_joint  # SciPy's optimisers are slow to load
+
+    try:
+        plain = select(candidates, types, recipe.selection)
+    except NothingLeftError:
+        if not recipe.interactions:  # two columns may say together what neither does alone
+            raise
+        return {"joint": fit_joint(recipe, types, candidates, None)}
+    joint = fit_joint(recipe, types, candidates, plain)
+    return {"joint": joint, "woe": Additive.of(candidates, plain)}
 
 
 def _training_gini(card: Card) -> float:
@@ -157,9 +178,8 @@ def _strongest_if_implausible(
     card: Card, candidates: Candidates, limit: float
 ) -> dict[str, Verdict]:
     gini = _training_gini(card)
-    strongest = max(
-        (each.name for each in card.characteristics), key=lambda n: candidates.bins[n].gini
-    )
+    scored = (name for each in card.characteristics for name in each.inputs)
+    strongest = max(scored, key=lambda name: candidates.bins[name].gini)
     if gini < limit or strongest in candidates.chosen or not leaks.enough(candidates.totals):
         return {}
     reason = f"Looks like a leak: it was the strongest column of a card with a Gini of {gini:.2f}."

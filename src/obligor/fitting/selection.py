@@ -23,6 +23,10 @@ from obligor.study.settings import Selection
 _ROUGH_STEP = 0.01
 
 
+class NothingLeftError(ObligorError):
+    """Every candidate was dropped."""
+
+
 @dataclass(frozen=True)
 class Selected:
     """The model, and what happened to the candidates on the way to it."""
@@ -38,10 +42,10 @@ class Selected:
 
 def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Selection) -> Selected:
     """The number of passes over the rows does not depend on the number of candidates."""
-    dropped, noise = _filter(candidates, limits)
+    dropped, noise = filtered(candidates, limits)
     names = [name for name in candidates.ranked() if name not in dropped]
     names.sort(key=lambda name: name not in limits.keep)
-    _require_some(names, candidates, dropped)
+    require_some(names, candidates, dropped)
     bins = [candidates.bins[name] for name in names]
     design = Design.of(candidates.rows, bins, types, candidates.totals, candidates.memo)
 
@@ -60,7 +64,7 @@ def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Sele
     while True:
         dropped |= leaving
         staying = [name for name in names if name not in leaving]
-        _require_some(staying, candidates, dropped)
+        require_some(staying, candidates, dropped)
         start = restricted(model, names, staying).coefficients
         names, model = staying, regress(partial(design.derivatives, staying), start)
         # The exact fit can push a borderline term over a limit.
@@ -70,9 +74,10 @@ def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Sele
     return Selected(names, model, design, dropped, noise, vifs, first_estimates)
 
 
-def _filter(
+def filtered(
     candidates: Candidates, limits: Selection
 ) -> tuple[dict[str, Verdict], dict[str, float]]:
+    """The candidates that fail a limit alone, and the IV that each needed to beat noise."""
     for name in limits.keep:
         if not (binned := candidates.bins[name]).separates:
             raise ObligorError(
@@ -106,7 +111,8 @@ def _first_guess(design: Design, found: redundancy.Correlations) -> Floats:
     return np.concatenate([[design.log_odds], slopes.clip(-1, 1.5)])
 
 
-def _require_some(names: list[str], candidates: Candidates, dropped: dict[str, Verdict]) -> None:
+def require_some(names: list[str], candidates: Candidates, dropped: dict[str, Verdict]) -> None:
+    """Refuse to go on with no column, and say where they left."""
     if names:
         return
     held = {n: verdict for n, verdict in candidates.held_out.items() if verdict.step != "role"}
@@ -117,7 +123,7 @@ def _require_some(names: list[str], candidates: Candidates, dropped: dict[str, V
     strongest = max(verdicts, key=lambda n: candidates.bins[n].iv if n in candidates.bins else -1)
     notes = candidates.bins[strongest].notes if strongest in candidates.bins else ()
     advice = "List it in features to make it a candidate." if strongest in held else ""
-    raise ObligorError(
+    raise NothingLeftError(
         f"No column is left for the card, on {counted(candidates.totals.loans, 'loan')} with "
         f"{counted(candidates.totals.bads, 'bad')}. Columns left at these steps: "
         f"{', '.join(f'{step} ({count})' for step, count in steps.most_common())}. The strongest "

@@ -73,7 +73,7 @@ def _characteristics(build: Build) -> list[dict[str, Any]]:
         {
             "name": each.name,
             "formula": formulas.get(each.name),
-            "fate": fates[each.name],
+            "fate": fates.get(each.name),
             "bins": bins[each.name,],
             "chart": bin_chart(bins[each.name,]),
         }

@@ -13,6 +13,7 @@ from obligor.study.evidence import Comparing, Measuring, Outside
 from obligor.study.fairness import FairnessSettings
 from obligor.study.formula import parse_formula
 from obligor.study.history import from_history
+from obligor.study.joint import Joint, check_method, with_implied
 from obligor.study.label import Label
 from obligor.study.panel import PanelSettings
 from obligor.study.policy import PolicySettings, ReasonSettings
@@ -34,6 +35,7 @@ Codes: TypeAlias = Annotated[OneOrMore[float], Field(max_length=30), AfterValida
 Kind: TypeAlias = Literal["number", "text", "date", "boolean"]
 Shape: TypeAlias = Literal["auto", "ascending", "descending", "peak", "valley", "none"]
 Destination: TypeAlias = float | Literal["missing", "riskiest", "safest"]
+PointsByBin: TypeAlias = dict[Annotated[str, BeforeValidator(str)], int]
 
 ROLES = ("target", "id", "date", "weight", "count", "borrower")
 """The settings that name a column which is never a feature."""
@@ -99,6 +101,14 @@ class Binning(Settings):
     """Least share of loans for a category to be named."""
     age_rule: bool = True
     """Give every applicant of 62 or more at least the best points of any younger age."""
+    neutral_blanks: bool = False
+    """Give blanks neutral points, whatever their bad rate."""
+    stable: bool = False
+    """Neighbouring bins must keep their order in every period of `date`, within noise."""
+    period: Literal["auto", "month", "quarter", "year"] = "auto"
+    """The length of those periods. Auto: the shortest that gives at most 8."""
+    stable_p: float = Field(0.05, gt=0, le=0.5)
+    """The chance that noise alone is taken for a reversal of two bins, in any of the periods."""
 
     @model_validator(mode="after")
     def _bins_in_order(self) -> Self:
@@ -118,6 +128,18 @@ class FeatureBinning(Binning):
     """This feature's special codes, in place of the general list."""
     join: dict[Annotated[str, BeforeValidator(str)], Destination | str] = {}
     """Where blanks (`missing`) or a code go: to a value's bin, `missing`, `riskiest`, `safest`."""
+    points: PointsByBin | None = None
+    """Points to pin in a joint fit, by a bin's label, a value in it, `missing` or `other`."""
+    min_points: int | PointsByBin | None = None
+    """The least points of every bin in a joint fit, or of the bins that are named."""
+    max_points: int | PointsByBin | None = None
+    """The most points, likewise."""
+
+    @property
+    def is_bounded(self) -> bool:
+        return any(
+            each not in (None, {}) for each in (self.points, self.min_points, self.max_points)
+        )
 
     @model_validator(mode="after")
     def _manual_bins_are_whole(self) -> Self:
@@ -251,8 +273,10 @@ class Recipe(Labelling):
     """The candidates. Without it, every column that is not held out for safety."""
     special: Codes = ()
     """Codes, such as -999, that get a bin each in every numeric column."""
-    method: Literal["woe"] = "woe"
-    """Logistic regression on weights of evidence."""
+    method: Literal["woe", "joint"] = "woe"
+    """Logistic regression on weights of evidence, or every bin's points fitted together."""
+    interactions: int = Field(0, ge=0, le=10)
+    """Most two-way characteristics. They are part of a joint fit, so they imply that method."""
     derived: dict[str, Annotated[str, AfterValidator(_valid_formula)]] = {}
     """New features, each a formula over the columns."""
     binning: Binning = Binning()
@@ -261,6 +285,17 @@ class Recipe(Labelling):
     scale: Scaling = Scaling()
     imbalance: Imbalance = Imbalance()
     calibration: Calibrating = Calibrating()
+    joint: Joint = Joint()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _joint_settings_that_follow(cls, values: Any) -> Any:
+        return with_implied(values)
+
+    @model_validator(mode="after")
+    def _method_suits_the_rest(self) -> Self:
+        check_method(self)
+        return self
 
     def binning_of(self, feature: str) -> FeatureBinning:
         """A feature's own settings over the general ones."""
@@ -313,6 +348,8 @@ class Keywords(TypedDict, total=False):
     features: Iterable[str] | None
     special: Iterable[float]
     method: str
+    interactions: int
+    joint: Mapping[str, Any]
     derived: Mapping[str, str]
     read: Mapping[str, Any]
     binning: Mapping[str, Any]

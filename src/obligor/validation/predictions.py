@@ -21,7 +21,12 @@ from obligor.study.settings import Labelling, Study
 from obligor.validation.outside import Outsiders, card_columns
 from obligor.validation.scored import BORROWER, CARD, CONSTANT, DATE, ID, RAW, Model, Scored
 
-TREATMENT_NAMES = {"none": "no balancing", "weights": "class weights", "smote": "SMOTE"}
+TREATMENT_NAMES = {
+    "none": "no balancing",
+    "weights": "class weights",
+    "smote": "SMOTE",
+    "woe": "plain WOE",
+}
 ACCEPTS_ONLY, WITH_REJECTS = "accepts only", "with rejects"
 OWN_MODELS = (
     CARD,
