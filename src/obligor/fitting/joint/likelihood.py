@@ -50,7 +50,7 @@ class Chunk:
     """Some loans under some values."""
 
     rows: slice
-    cells: list[Ints]
+    cells: Sequence[Ints]
     log_odds: Floats
     value: float
     residual: Floats

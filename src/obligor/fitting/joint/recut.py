@@ -26,7 +26,7 @@ def choose_bins(
     information, cost = smooth.information, min_gain * smooth.variance()
     shortfall, chosen = np.zeros(len(smooth.values)), {}
     # The weak go first, so that the strong can make up for what those leave out.
-    for name in list(reversed(cutters)) * _SWEEPS:
+    for name in list(cutters)[::-1] * _SWEEPS:
         where = smooth.layout[name]
         weights = information.diagonal()[where] + 1e-9
         shortfall[where] = 0

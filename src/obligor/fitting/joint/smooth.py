@@ -81,7 +81,7 @@ def fit_smooth(
     sizes = [1, *(each.shape[1] for each in bases.values())]
     term = np.repeat(np.arange(len(sizes)), sizes)
     pooled = np.array([name not in unpooled for name in bases], dtype=bool)
-    penalties = (term > 0) * (penalty or 1 / USUAL_VARIANCE)
+    penalties: Floats = np.where(term > 0, penalty or 1 / USUAL_VARIANCE, 0.0)
     for _ in range(0 if penalty or not bases else _UPDATES):
         penalties = _better_penalties(curvature, pull, penalties, term, pooled)
     factor = (cholesky(curvature + np.diag(penalties), lower=True, check_finite=False), True)
