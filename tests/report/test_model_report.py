@@ -181,3 +181,22 @@ def test_one_weighted_loan_at_the_end_of_a_list_is_no_tie(rng):
     table = {"bad": np.arange(200) % 4 == 0, "p": rng.random(200), "w": rng.uniform(1, 9, 200)}
     results = obligor.validate(table, target="bad", pd="p", weight="w")
     assert {row["tied"] for row in results.rows("workload", model="p")} == {0}
+
+
+def test_a_holdout_never_shows_drift(loans):
+    results = obligor.build(
+        loans.head(2000), target="bad", evidence={"psi_investigate": 0.001, "confidence": 0.51}
+    )
+    assert any(row["band"] == "investigate" for row in results.rows("stability"))
+    assert "mov" not in results.rows("verdicts", topic="stability")[0]["text"]
+
+
+def test_isotonic_ties_do_not_hide_how_the_scores_rank(loans):
+    results = obligor.build(
+        loans.head(6000),
+        target="bad",
+        calibration={"method": "isotonic"},
+        stages={"calibrate_share": 0.02},
+    )
+    [verdict] = results.rows("verdicts", topic="ranking")
+    assert f"{results.metric('gini', model='raw'):.2f} by its scores" in verdict["text"]

@@ -145,3 +145,19 @@ def test_a_missing_extra_says_what_to_install(book, recipe, monkeypatch):
     monkeypatch.setitem(sys.modules, "imblearn.over_sampling", None)
     with pytest.raises(ObligorError, match=r"pip install .obligor\[imbalance\]"):
         obligor.fit(book, **recipe, imbalance={"method": "smote"})
+
+
+def test_rivals_are_corrected_for_the_sampling_too(loans, rng):
+    sample = loans.filter((pl.col("bad") == 1) | pl.Series(rng.random(len(loans)) < 0.2))
+    results = obligor.build(
+        sample,
+        target="bad",
+        bad=1,
+        calibration={"sampling_ratio": 0.2},
+        imbalance={"compare": ["weights"]},
+        compare={"challengers": ["logistic"]},
+    )
+    for model in ("card", "class weights", "logistic"):
+        assert results.metric("mean_pd", model=model) == pytest.approx(
+            loans["bad"].mean(), rel=0.15
+        )

@@ -171,7 +171,9 @@ def _comparison(evidence: Evidence) -> dict[str, Any] | None:
             for row in rows
         ]
 
-    ginis = _where(evidence, "differences", metric="gini").filter(pl.col("against") != CONSTANT)
+    ginis = _where(evidence, "differences", metric="gini").filter(
+        pl.col("against") != CONSTANT, pl.col("low") != pl.col("high")
+    )
     return {
         "unit": evidence.rows("differences")[0]["resampled"],
         "models": with_leads(with_leads(evidence.rows("comparison"), "gini"), "brier"),

@@ -8,6 +8,7 @@ from obligor.errors import quoted
 from obligor.policy.tiers import the_tiers
 from obligor.report.findings import Finding
 from obligor.report.formats import percent
+from obligor.report.verdicts import WEAK_GINI, score_gini
 from obligor.validation.results import Build
 
 # A tier that holds more than this hides differences in risk.
@@ -21,9 +22,12 @@ def cutoff_heading(build: Build) -> str:
     """No cut-off is recommended for a card that does not rank."""
     assert build.with_policy.policy is not None
     cutoff = build.with_policy.policy.cutoff
-    if build.rows("verdicts", topic="ranking", level="problem"):
+    # A cut-off uses the scores, which can rank where their isotonic PDs do not.
+    gini = score_gini(build) or build.interval("gini")
+    if gini is None or (gini.low or 0) <= 0 or gini.value < WEAK_GINI:
         return f"This card ranks too poorly to recommend a cut-off. The policy's is {cutoff}."
-    if build.study.policy.cutoff is not None or not build.rows("policy", stage=build.stage):
+    divides = any(row["declined"] for row in build.rows("policy", stage=build.stage))
+    if build.study.policy.cutoff is not None or not divides:
         return f"The study's cut-off: {cutoff}."
     return f"Recommended cut-off: {cutoff}."
 

@@ -14,8 +14,8 @@ from obligor.errors import listed, quoted
 from obligor.metrics.intervals import Interval
 from obligor.report.findings import Level
 from obligor.report.formats import estimate, fixed, percent
-from obligor.validation.results import Evidence
-from obligor.validation.scored import ALL, CARD, Model
+from obligor.validation.results import Build, Evidence
+from obligor.validation.scored import ALL, CARD, RAW, Model
 from obligor.validation.stability import SCORE
 
 WEAK_GINI, USUAL_GINIS, SUSPECT_GINI = 0.2, (0.4, 0.65), 0.8
@@ -68,10 +68,18 @@ def on_stage(stage: str) -> str:
     return "" if stage == ALL else f" on the {stage} loans"
 
 
+def score_gini(evidence: Evidence) -> Interval | None:
+    """Where isotonic PDs tie loans that the scores tell apart, the Gini of the scores."""
+    tied = isinstance(evidence, Build) and evidence.card.compiled.knots is not None
+    return evidence.interval("gini", model=RAW) if tied else None
+
+
 def _ranking(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
     gini = evidence.interval("gini", model=model.name) or Interval(0.0)
     name = called(model.name, opening=True)
     figure = f"Gini {estimate(gini, 'fixed', 2)}{on_stage(evidence.stage)}"
+    if (untied := score_gini(evidence)) and round(untied.value, 2) != round(gini.value, 2):
+        figure += f" by its isotonic PDs, and {fixed(untied.value, 2)} by its scores"
     if gini.high is not None and gini.high < 0:
         text = f"{name} ranks backwards: {figure}, where {_DIRECTIONS[model.kind]}."
         return "problem", "Backwards", f"{text} It was measured as given, and not flipped."
@@ -189,6 +197,16 @@ def _stability(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
         return "note", "Not measured", f"The stability of {name} needs loans from two periods."
     flagged = [row for row in _shifts(evidence, model) if row["band"] in _MOVED]
     parts = [f"PSI {fixed(worst['psi'])} from {worst['reference']} to {worst['group']}"]
+    if evidence.stage == "holdout":
+        # It is drawn from the train period, so no gap between the two is a change over time.
+        if drop := _gini_drop(evidence, model):
+            text = f"{called(model.name, True)} may be overfitted: {drop}."
+            return "attention", "Ranking fades", text
+        return (
+            "note",
+            "Not tested over time",
+            f"Only loans of one period were compared: {parts[0]}.",
+        )
     by_size = sorted(flagged, key=lambda row: -row["psi"])
     if moved := list(dict.fromkeys(row["subject"] for row in by_size if row["subject"] != SCORE)):
         parts.append(f"the mix of {listed(moved, 3)} has moved")

@@ -79,9 +79,14 @@ def predict(
     if card.calibration:
         rivals[RAW] = partial(_pd, fitted.raw)
     rivals |= {TREATMENT_NAMES[name]: partial(_pd, other) for name, other in fitted.others.items()}
-    rivals |= {name: partial(_pd, other) for name, other in others.items()}
     for kind in study.compare.challengers:
         rivals[kind] = fit_challenger(kind, prepared, fitted.candidates, study.evidence.seed)
+
+    # The sampling is known, so a rival that is left to believe in it would lose unfairly.
+    if ratio := study.calibration.sampling_ratio:
+        rivals |= {n: partial(_unsampled_pd, pd, ratio) for n, pd in rivals.items() if n != RAW}
+    # These have the card's own calibration.
+    rivals |= {name: partial(_pd, other) for name, other in others.items()}
 
     def score(batch: Batch) -> Batch:
         return pl.DataFrame(
@@ -104,6 +109,11 @@ def predict(
     )
     scored = Scored(rows.group(ROW, ordered=True), models, staged.id is not None, {CARD: card})
     return with_constant(scored, scored.by(STAGE, [], Totals.of)["train"].bad_rate)
+
+
+def _unsampled_pd(in_sample: Callable[[Batch], Floats], ratio: float, batch: Batch) -> Floats:
+    pd = in_sample(batch)
+    return ratio * pd / (ratio * pd + 1 - pd)
 
 
 def _pd(card: Card, batch: Batch) -> Floats:
