@@ -102,12 +102,13 @@ def waterfall(
         "hoverinfo": "skip",
     }
     line = {"type": "line", "x0": start[1], "x1": start[1], "y0": 0, "y1": 1, "yref": "paper"}
-    label = {"x": start[1], "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
+    label = {"x": 0, "y": 1, "xref": "paper", "yref": "paper", "showarrow": False}
+    label |= {"xanchor": "left", "yanchor": "bottom"}
     layout = {
         "xaxis": axis(unit, range=[min(ends) - room, max(ends) + room]),
         "yaxis": _rows_axis([name for name, _ in ordered]),
         "shapes": [line | {"line": {"color": MUTED, "width": 1, "dash": "dot"}}],
-        "annotations": [label | {"text": f"{start[0]}: {start[1]:.{places}f}"}],
+        "annotations": [label | {"text": f"Dotted: {start[0].lower()}, {start[1]:.{places}f}"}],
         "margin": {"t": 26},
         "showlegend": False,
     }
