@@ -37,11 +37,16 @@ _SCHEMA = {
 # Weekly steps that are never whole years, which could be special codes. They skip the days around
 # the 62nd birthday, where a cut in days is only as exact as its leap years.
 _AGES = ELDERLY + (np.arange(52 * (YOUNGEST - ELDERLY), 52 * (OLDEST - ELDERLY)) + 0.5) / 52
+_EARLIEST_BIRTH_YEAR = 1900
 _SOME_DAY = float(np.datetime64("2020-01-28").astype(int))
 
 
 class _UnclearError(Exception):
     """The card does not say which ages its bins hold."""
+
+
+class _UnitlessError(_UnclearError):
+    """The column runs with age, or against it, but no value of it is known to be 62."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,29 @@ def _checked(card: Card, age: str) -> Iterator[dict[str, Any]]:
     try:
         yield row | _verdict(card, _probes(card, age, axes))
     except _UnclearError as error:
+        if isinstance(error, _UnitlessError) and _never_falls(card, age, axes):
+            detail = "Points never fall as age rises."
+            yield row | {"status": HOLDS, "shortfall": 0, "detail": detail}
+            return
         yield row | {"status": UNCLEAR, "detail": str(error)}
+
+
+def _never_falls(
+    card: Card, born: str, axes: Mapping[tuple[int, str], NumberAxis | CategoryAxis]
+) -> bool:
+    """For a year of birth: whether the rule holds whichever of its cuts is the 62nd birthday."""
+    own = {key: a for key, a in axes.items() if key[1] == born and isinstance(a, NumberAxis)}
+    if len(own) < len(axes) or not vocabulary.counts_from_birth(born):
+        return False
+    cuts = sorted({cut for axis in own.values() for cut in axis.cuts})
+    if not cuts or median(cuts) < _EARLIEST_BIRTH_YEAR:
+        return False
+    values = np.array([-np.inf, *cuts])
+    atoms = {key: axis.atoms(values) for key, axis in own.items()}
+    return all(
+        _verdict(card, _Probes(np.where(values < cut, ELDERLY, 0.0), atoms))["status"] == HOLDS
+        for cut in cuts
+    )
 
 
 def _verdict(card: Card, probes: _Probes) -> dict[str, Any]:
@@ -174,7 +201,7 @@ def _age_values(
         return {age: _AGES / unit}
     if not cuts and not vocabulary.counts_from_birth(age):
         return {age: _AGES}
-    raise _UnclearError("Its cuts are not ages in years, months or days.")
+    raise _UnitlessError("Its cuts are not ages in years, months or days.")
 
 
 def _band_probes(axes: Mapping[tuple[int, str], CategoryAxis]) -> _Probes:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq
+from scipy.optimize import bisect
 
 from obligor.arrays import Floats
 from obligor.metrics.intervals import Interval, z_of
@@ -64,7 +64,7 @@ def impact_ratio(group: Rate, reference: Rate, confidence: float) -> Interval | 
             found = 0 if log_ratio == centre else _score(math.exp(log_ratio), group, reference)
             return found + side * z
 
-        return math.exp(brentq(excess, centre, side * _WIDEST_LOG_RATIO, xtol=1e-12))
+        return math.exp(bisect(excess, centre, side * _WIDEST_LOG_RATIO, xtol=1e-12))
 
     return Interval(value, end(-1) if value else 0.0, end(1))
 

@@ -48,12 +48,15 @@ def _attribute(results: FairLending, name: str) -> dict[str, Any]:
     approvals = _with_ranges(tables["fair_approvals"].to_dicts(), "approval_rate", "ratio")
     for row in approvals:
         row["mark"] = "reference" if row["reference"] else f"under {limit:g}" * row["flagged"]
+    by_group = approvals[: len(passed)]
+    for row, outright in zip(by_group, approvals[len(passed) :], strict=False):
+        row |= {f"outright_{key}": outright[key] for key in ("approval_rate", "ratio", "mark")}
     performance = results.rows("fair_performance", attribute=name)
     return {
         "name": name,
         "group": group,
         "reference": reference,
-        "approvals": approvals,
+        "approvals": by_group,
         "has_review": len(approvals) > len(passed),
         "charts": _charts(tables, passed, group, reference, limit),
         "performance": _with_ranges(performance, "bad_rate", "gini", "intercept", "slope"),

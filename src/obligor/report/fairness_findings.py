@@ -105,7 +105,8 @@ def _impact(results: FairLending, name: str) -> Iterator[Finding]:
             "good" if sure else "note",
             f"By {quoted(name)}, no impact ratio is under {limit:g}"
             f"{'.' if sure else ', but the sample cannot rule that out.'} The nearest is "
-            f"{estimate(ranged(lowest, 'ratio'), 'fixed', 2)}, of {quoted(lowest['group'])}.",
+            f"{estimate(ranged(lowest, 'ratio'), 'fixed', 2)}, of {quoted(lowest['group'])}"
+            f"{'' if lowest['decision'] == PASSED else ', for approval without review'}.",
         )
 
 

@@ -25,7 +25,7 @@ def rejects_values(build: Evidence) -> dict[str, Any] | None:
         return None
     bands, points = build.tables["reject_bands"], build.tables["reject_points"]
     sensitivity = [
-        row | {"label": METHODS.get(row["method"], "Accepts only") + " (chosen)" * row["chosen"]}
+        row | {"label": row["method"].capitalize() + " (chosen)" * row["chosen"]}
         for row in build.rows("reject_sensitivity")
     ]
     return {

@@ -17,8 +17,10 @@ def band_labels(bands: pl.DataFrame) -> list[str]:
     return [label(*ends) for ends in bands.select("score_from", "score_below").rows()]
 
 
-def _band_axis() -> dict[str, object]:
-    return axis("Accepts-only score", type="category", showgrid=False)
+def _band_axis(bands: pl.DataFrame) -> dict[str, object]:
+    lows = ["" if low is None else str(low) for low in bands["score_from"]]
+    ticks = {"tickvals": [place - 0.5 for place in range(len(lows))], "ticktext": lows}
+    return axis("Accepts-only score", type="category", showgrid=False, **ticks)
 
 
 def overlap_chart(bands: pl.DataFrame) -> Chart:
@@ -29,7 +31,7 @@ def overlap_chart(bands: pl.DataFrame) -> Chart:
         for name, share, shade in (("Declined", declined, ORANGE), ("Accepted", 1 - declined, PALE))
     ]
     layout = {
-        "xaxis": _band_axis(),
+        "xaxis": _band_axis(bands),
         "yaxis": share_axis(None, range=[0, 1]),
         "barmode": "stack",
         "legend": {"traceorder": "normal"},
@@ -45,5 +47,5 @@ def assumption_chart(bands: pl.DataFrame) -> Chart:
         line("Accepts, observed", x, values(bands["accepts_bad_rate"]), BLUE, mode=marks),
         line("Rejects, assumed", x, assumed, VERMILION, mode=marks, dash="dash"),
     ]
-    layout = {"xaxis": _band_axis(), "yaxis": share_axis(None, rangemode="tozero")}
+    layout = {"xaxis": _band_axis(bands), "yaxis": share_axis(None, rangemode="tozero")}
     return Chart("Bad rate", traces, layout, height=320)
