@@ -93,39 +93,25 @@ def _row(job: str, path: Path, figures: tuple[float, ...]) -> list[str]:
 
 
 def measure(folder: Path, scale: float) -> Iterator[list[str]]:
-    data, run_ = folder / "loans.parquet", folder / "run"
-    totals = {}
-    for rows, stream in ((ROWS // 10, False), (ROWS // 10, True), (ROWS, True)):
-        if not totals or rows == ROWS:
-            write(loan_batches, round(rows * scale), data)
-        read = {"stream": stream}
-        jobs = {
-            "build": partial(
-                obligor.build, data, run_, target=TARGET, date="funded_on", force=True
-            ),
-            "score": partial(obligor.score, run_, data, folder / "scores.parquet"),
-        }
-        way = "streamed" if stream else "in memory"
-        totals[rows, way] = np.zeros(2)
+    data, run_, totals = folder / "loans.parquet", folder / "run", []
+    # At full size, each job is left to decide for itself.
+    read = {"stream": True} if scale < 1 else {}
+    jobs = {
+        "build": partial(obligor.build, data, run_, target=TARGET, date="funded_on", force=True),
+        "score": partial(obligor.score, run_, data, folder / "scores.parquet"),
+    }
+    for rows in (ROWS // 10, ROWS):
+        write(loan_batches, round(rows * scale), data)
+        totals.append(np.zeros(2))
         for name, job in jobs.items():
             figures = measured(partial(job, read=read))
-            totals[rows, way] += figures[:2]
-            yield _row(f"`{name}`, {way}", data, figures)
-    *smaller, largest = totals
-    for each in smaller:
-        wall, cpu = totals[largest] / totals[each]
-        yield [
-            f"Both, over a tenth of the rows {each[1]}",
-            "",
-            f"{wall:.1f}×",
-            f"{cpu:.1f}×",
-            *[""] * 3,
-        ]
-    job = partial(obligor.validate, data, card=run_, target=TARGET, date="funded_on", read=read)
-    yield _row("`validate`, streamed", data, measured(job))
+            totals[-1] += figures[:2]
+            yield _row(f"`{name}`", data, figures)
+    wall, cpu = totals[1] / totals[0]
+    yield ["Both, over a tenth of the rows", "", f"{wall:.1f}×", f"{cpu:.1f}×", "", "", ""]
     write(panel_batches, round(LOAN_MONTHS * scale), data)
     job = partial(obligor.review_portfolio, data, folder / "book", **_PANEL, read=read)
-    yield _row("`portfolio`, streamed", data, measured(job))
+    yield _row("`portfolio`", data, measured(job))
 
 
 def run(scale: float = 1) -> None:

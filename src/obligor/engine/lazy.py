@@ -139,7 +139,7 @@ class LazyRows:
 
     def _plan(self) -> tuple[Store, Steps]:
         """What a pass must read and run."""
-        repeated = [each for each in self._maps() if each._runs]
+        repeated = [each for each in self._maps() if each._runs >= _MOST_RUNS - 1]
         if any(each._runs >= _MOST_RUNS for each in repeated):
             repeated[-1].keep()  # one copy then serves for all the maps before it
         for each in self._maps():

@@ -25,6 +25,7 @@ from obligor.engine.sessions import refusing_failure
 from obligor.engine.spill import from_bytes, portable, to_bytes
 from obligor.engine.stream import Piece, in_runs, into_buckets
 from obligor.errors import ObligorError
+from obligor.version import __version__
 
 COLUMNS = "position long, origin long, payload binary, refused boolean"
 
@@ -201,7 +202,18 @@ def _each_partition(frame: Any, task: Callable[[_Stored], Iterator[_Item]]) -> A
 
 def unshared(work: Callable[[Iterator[Any]], Iterator[Any]]) -> Callable[..., Iterator[Any]]:
     """The function, made unlike any other: Spark reuses the stored rows of an equal query."""
-    return lambda parts, _=uuid4(): work(parts)  # noqa: B008
+    sent_by = __version__
+
+    def run(parts: Iterator[Any], _: object = uuid4()) -> Iterator[Any]:  # noqa: B008
+        _require_version(sent_by)
+        return work(parts)
+
+    return run
+
+
+def _require_version(wanted: str) -> None:
+    if wanted != __version__:
+        raise RuntimeError(f"An executor has Obligor {__version__}. Install {wanted} on each.")
 
 
 def _added(summaries: Iterable[tuple[int, Any]]) -> Iterator[_Item]:

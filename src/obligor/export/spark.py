@@ -93,7 +93,7 @@ class _Writer(SqlWriter):
         return exp.column(_column(self._places[name]))
 
     def expression(self, step: Step) -> str:
-        return "\n".join(self.step(step))
+        return self.inert("\n".join(self.step(step)))
 
 
 def _natively(

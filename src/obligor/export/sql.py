@@ -61,7 +61,7 @@ def to_sql(
     comment = [f"-- {line}".rstrip() for line in heading(card)]
     if writer.fence:
         comment.append(f"-- Keep each {writer.fence}: it has every step worked out only once.")
-    return "\n".join([*comment, "WITH", ",\n\n".join(ctes), "", *final, ""])
+    return writer.inert("\n".join([*comment, "WITH", ",\n\n".join(ctes), "", *final, ""]))
 
 
 def _named(lines: list[str], name: str) -> list[str]:

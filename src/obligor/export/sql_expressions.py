@@ -165,8 +165,14 @@ class SqlWriter:
     def text(self, node: exp.Expr) -> str:
         return node.sql(self._dialect, unsupported_level=sqlglot.ErrorLevel.RAISE)
 
+    def inert(self, query: str) -> str:
+        """Spark fills in ${...} before it parses, even between quotes, unless that is escaped."""
+        return query.replace("${", r"$\u007B") if self._dialect == "spark" else query
+
     def name(self, name: str) -> exp.Identifier:
         """Quoted. Snowflake keeps a plain name in capitals, however it was typed."""
+        if self.inert(name) != name:
+            raise ObligorError(f"Spark SQL cannot name the column {quoted(name)}. Rename it.")
         folds = self._dialect == "snowflake" and name.isascii() and name.isidentifier()
         return exp.Identifier(this=name.upper() if folds else name, quoted=True)
 
