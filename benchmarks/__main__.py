@@ -14,6 +14,7 @@ BENCHMARKS = [
     "portfolio",
     "portfolio_patterns",
     "workbench",
+    "streaming",
 ]
 
 if __name__ == "__main__":
