@@ -14,11 +14,16 @@ if TYPE_CHECKING:
 
 
 def demo(out: options.OutFolder = Path("obligor-demo"), force: options.Force = False) -> None:
-    """Build a card on a simulated lender's untidy file, offline."""
+    """Take a simulated lender from an untidy file to a card, an alert and the next card."""
+    from obligor.cli import monitoring
+
     with terminal.progress() as progress:
         results = obligor.demo(out, force=force, progress=progress)
     _show_build(results, out)
-    terminal.say(f"Portfolio report: {out / 'portfolio' / 'report.html'}")
+    terminal.say("\nThen the card goes into use, and a downturn comes.", "bold")
+    monitoring.show_verdict(results.loop.monitoring)
+    monitoring.show_recalibration(results.loop.recalibration)
+    terminal.say(f"\nFront page, with every report: {out / 'index.html'}", "bold")
 
 
 def init(
@@ -68,6 +73,9 @@ def build(
     event_lag: options.EventLag = None,
     undated: options.Undated = None,
     as_of: options.AsOf = None,
+    start_from: Annotated[
+        Path | None, typer.Option(metavar="CARD", help="Keep this card's bins, and refit the rest.")
+    ] = None,
     calibration: Annotated[
         str | None, typer.Option(metavar="METHOD", help="offset, platt or isotonic.")
     ] = None,
@@ -107,6 +115,7 @@ def build(
             bad=bad,
             good=good,
             special=special,
+            start_from=start_from,
             read=read,
             borrower=borrower,
             panel=panel,

@@ -171,13 +171,19 @@ def _triggers(pairs: list[str] | None) -> dict[str, str] | None:
     return dict(pair.split("=", 1) for pair in pairs) if pairs else None
 
 
-def show_monitoring(results: "Monitoring") -> None:
-    """The verdict, and the alerts that stand."""
-    from obligor.report.monitoring_findings import alert_heading, extent, verdict
+def show_verdict(results: "Monitoring") -> None:
+    from obligor.report.monitoring_findings import extent, verdict
 
     found = verdict(results)
     terminal.say(f"\n{extent(results)}\n")
     terminal.say(f"{found.headline}. {found.text}", "bold")
+
+
+def show_monitoring(results: "Monitoring") -> None:
+    """The verdict, and the alerts that stand."""
+    from obligor.report.monitoring_findings import alert_heading
+
+    show_verdict(results)
     standing = results.alerts.filter("standing").to_dicts()
     for alert in standing[:_MOST_ALERTS]:
         terminal.say(f"\n{alert['action'].capitalize()}: {alert_heading(alert)}", "yellow")

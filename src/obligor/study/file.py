@@ -105,6 +105,8 @@ def study_text(study: Study, folder: Path) -> str:
     values |= history_values(study, folder)
     if study.rejects and study.rejects.data:
         values["rejects"]["data"] = relative_path(study.rejects.data, folder)
+    if study.start_from:
+        values["start_from"] = study.start_from.as_posix()
     if study.data is not None:
         del values["data"]
         values = {"data": relative_path(study.data, folder), **values}

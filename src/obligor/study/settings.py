@@ -313,6 +313,8 @@ class Study(Recipe):
     """The loan file, relative to the study file."""
     title: str | None = None
     """The heading of the report."""
+    start_from: Path | None = None
+    """An earlier card or run folder. Its bins are kept, and WOE and points are fitted again."""
     stages: Stages = Stages()
     evidence: Measuring = Measuring()
     compare: Comparing = Comparing()

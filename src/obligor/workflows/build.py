@@ -10,6 +10,7 @@ from obligor.data.table import Source
 from obligor.editing.changes import change_table
 from obligor.errors import ObligorError
 from obligor.fitting.fit import fit_card
+from obligor.monitoring.succession import as_child
 from obligor.policy.choice import without_policy
 from obligor.policy.stages import staged_policy
 from obligor.report.model import model_report
@@ -89,6 +90,8 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
         progress("Inferring the rejects' outcomes")
     inferred = after_inference(staging, fitted.card)
     fitted = replace(fitted, card=inferred.card)
+    if staging.parent:
+        fitted = replace(fitted, card=as_child(fitted.card, staging.parent, staging.train))
     progress("Scoring and measuring every stage")
     scored = predict(prepared, staged, fitted, outsiders, inferred.rivals)
     tables = evidence_tables(scored, study.evidence)
@@ -140,6 +143,8 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
         folder.add_input("rejects", study.rejects.data)
     for number, path in enumerate(study.compare.card, start=1):
         folder.add_input(f"card {number}", card_file(path))
+    if study.start_from:
+        folder.add_input("earlier card", card_file(study.start_from))
     portable = _with_cards(results.study, lambda path: relative_path(Path(path), folder.path))
     folder.write_text(STUDY, study_text(portable, folder.path))
     folder.write_text("card.json", results.card.to_json())
@@ -148,6 +153,7 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
 
 
 def _with_cards(study: Study, moved: Callable[[str], str]) -> Study:
-    """The study with the path of each card that it compares rewritten."""
-    cards = [moved(path) for path in study.compare.card]
-    return study.model_copy(update={"compare": study.compare.model_copy(update={"card": cards})})
+    """The study with the path of each card that it compares or starts from rewritten."""
+    compare = study.compare.model_copy(update={"card": [moved(p) for p in study.compare.card]})
+    start = study.start_from and moved(str(study.start_from))
+    return study.model_copy(update={"compare": compare, "start_from": start})

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+from obligor.card.file import load
+from obligor.card.model import Card
 from obligor.data.loans import Loans
 from obligor.data.names import STAGE
 from obligor.data.stages import Staged, assign_stages
 from obligor.data.table import Source, Table
 from obligor.fitting.prepare import Prepared, prepare
+from obligor.monitoring.succession import started_from
 from obligor.portfolio.outcomes import with_outcomes
 from obligor.study.settings import Study
 from obligor.validation.outside import Outsiders, find_outsiders
@@ -25,9 +28,13 @@ class Staging:
     train: Loans
     calibrate: Loans | None
     rejects: Table | None
+    parent: Card | None
+    """The card that the study starts from."""
 
     @classmethod
     def of(cls, study: Study, data: Source) -> "Staging":
+        parent = load(study.start_from) if study.start_from else None
+        study = started_from(study, parent) if parent else study
         cards = named_cards(study.compare.card)
         data, rejects = opened_rejects(study, data)
         study, table = with_outcomes(study, data)
@@ -39,4 +46,5 @@ class Staging:
         staged = assign_stages(prepared.loans, study, study.horizon, recurring=recurring)
         train, calibrate = (staged.loans.where(STAGE, each) for each in ("train", "calibrate"))
         has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
-        return cls(prepared, staged, outsiders, train, calibrate if has_stage else None, rejects)
+        own = calibrate if has_stage else None
+        return cls(prepared, staged, outsiders, train, own, rejects, parent)

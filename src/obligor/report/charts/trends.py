@@ -98,7 +98,9 @@ def mix_chart(mix: pl.DataFrame, column: str, title: str, by_risk: bool = False)
     names = [*size[column][:_MOST_REASONS], "(other)"]
     named = pl.when(pl.col(column).is_in(names)).then(column).otherwise(pl.lit(names[-1]))
     pooled = table.group_by("period", named, maintain_order=True).sum()
-    pooled = pooled.sort(pl.col(column).cast(pl.Enum(dict.fromkeys(names))), maintain_order=True)
+    pooled = pooled.sort(
+        pl.col(column).cast(pl.Enum(list(dict.fromkeys(names)))), maintain_order=True
+    )
     chart = grouped_chart(pooled, ("period", column, "share"), title, True)
     return Chart(title, chart.traces, chart.layout | {"xaxis": period_axis(table["period"])}, 290)
 
