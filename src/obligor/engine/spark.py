@@ -204,7 +204,7 @@ def unshared(work: Callable[[Iterator[Any]], Iterator[Any]]) -> Callable[..., It
     """The function, made unlike any other: Spark reuses the stored rows of an equal query."""
     sent_by = __version__
 
-    def run(parts: Iterator[Any], _: object = uuid4()) -> Iterator[Any]:  # noqa: B008
+    def run(parts: Iterator[Any], _: object = uuid4()) -> Iterator[Any]:
         _require_version(sent_by)
         return work(parts)
 
