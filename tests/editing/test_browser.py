@@ -1,6 +1,7 @@
 import tomllib
 from contextlib import ExitStack
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -190,3 +191,23 @@ def test_names_stay_text_and_the_page_fits_a_phone(open_bench, book):
     assert any(bin_ == odd for _, bin_, _ in bench.card())
     assert bench.page.locator("img").count() == 0
     assert bench.page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_joint_card_with_a_two_way_characteristic(open_bench, rng, tmp_path, assert_builds):
+    a, b, c = rng.normal(size=(3, 6000)).round(2)
+    bad = rng.random(6000) < 1 / (1 + np.exp(2 - 0.4 * a - c - np.sign(a * b)))
+    pl.DataFrame({"a": a, "b": b, "c": c, "bad": bad}).write_parquet(tmp_path / "loans.parquet")
+    study = tmp_path / "study.toml"
+    study.write_text('data = "loans.parquet"\ntarget = "bad"\ninteractions = 1')
+    bench = open_bench(obligor.edit(study))
+    bench.click("[data-test=terms] button:has-text('×')")
+    assert "is a two-way characteristic" in bench.text("on-card")
+    bench.type("/", "c")
+    own = next(each for each in bench.running.editor.card.characteristics if each.name == "c")
+    bench.click("[data-action=adopt]")
+    assert bench.column("c").binned.rules == own.rules
+    bench.press("b m")
+    assert "other bins" not in bench.text("on-card")
+    bench.press("Control+s Enter Enter")
+    assert "cuts" in study.read_text()
+    assert_builds(study, bench.running.editor.card)

@@ -96,13 +96,17 @@ def test_every_layout_of_toml_is_kept(book_file, tmp_path, layout):
     [
         'weight = "amount"\n[calibration]\nmethod = "platt"',
         '[imbalance]\nmethod = "weights"\n[read]\nbatch_rows = 2500\n[stages]\nholdout = 0',
+        'date = "funded_on"\n[binning]\nstable = true\nneutral_blanks = true',
+        'method = "joint"\n[bins.home]\npoints = { Own = 5 }',
         'features = ["income", "ratio", "home"]\n[derived]\nratio = "amount / income"',
     ],
 )
 def test_other_kinds_of_study_build_to_the_same_card(book_file, tmp_path, assert_builds, settings):
     study = tmp_path / "study.toml"
     study.write_text(f'data = "{book_file.as_posix()}"\ntarget = "bad"\n{settings}')
-    editor = obligor.edit(study).merge("income", 0).put_in("purpose").save()
+    editor = obligor.edit(study).merge("income", 0).split("income", 0).put_in("purpose")
+    assert editor.column("purpose").distribution()["count"].min() >= 20
+    editor = editor.save()
     assert_builds(study, editor.card)
 
 

@@ -84,8 +84,10 @@ def card_cautions(now: Review, saved: Review, study: Study) -> Iterator[Caution]
         if now.train.value > now.holdout.high and gap > _OVERFIT_GINI:
             text = f"The train Gini is {fixed(gap)} above the holdout's. The bins may fit noise."
             yield Caution(None, text)
-    before = {each.name for each in saved.card.characteristics}
-    on_card = {each.name: each for each in now.card.characteristics}
+    before, on_card = (
+        {name for own in each.card.characteristics for name in own.inputs} for each in (saved, now)
+    )
+    slopes = {each.name: each.coefficient for each in now.card.characteristics}
     for fate in now.card.columns:
         name = fate.column
         if name in before and name not in on_card and name not in study.selection.drop:
@@ -96,7 +98,7 @@ def card_cautions(now: Review, saved: Review, study: Study) -> Iterator[Caution]
             yield Caution(name, f"Not on the card. {fate.reason}", is_serious=False)
         if name not in on_card:
             continue
-        if (slope := on_card[name].coefficient) and slope.p > study.selection.max_p:
+        if (slope := slopes.get(name)) and slope.p > study.selection.max_p:
             yield Caution(name, f"Kept, though it adds little: p = {fixed(slope.p)}.")
         yield from (Caution(name, note) for note in fate.notes)
 

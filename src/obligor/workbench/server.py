@@ -58,7 +58,7 @@ def _page_routes(session: Session) -> APIRouter:
 
     @routes.get("/points")
     def points() -> Answer:
-        return {"points": views.points(session.last_refit.editor)}
+        return {"points": views.points(session.editor)}
 
     @routes.get("/changes")
     def changes() -> Answer:

@@ -1,12 +1,14 @@
 // Buttons, fields and dialogs.
 import { all, on, one, say } from "./page.js";
-import { ask, edit, explain, open, send, settled, shown } from "./session.js";
+import { ask, edit, explain, inTurn, open, send, settled, shown } from "./session.js";
 
-async function fill(part, dialog) {
-  const answer = await ask(part);
-  if (answer.refusal) return say(answer.refusal);
-  one(`#${part}`).innerHTML = answer[part];
-  one(dialog).showModal();
+function fill(part, dialog) {
+  return inTurn(async () => {
+    const answer = await ask(part);
+    if (answer.refusal) return say(answer.refusal);
+    one(`#${part}`).innerHTML = answer[part];
+    one(dialog).showModal();
+  });
 }
 
 async function write() {

@@ -21,7 +21,7 @@ export async function ask(path, body) {
 let queue = Promise.resolve();
 let waiting = 0;
 
-function inTurn(work) {
+export function inTurn(work) {
   setBusy(+1);
   const done = queue.then(work).finally(() => setBusy(-1));
   queue = done.catch(reportError);
