@@ -132,7 +132,9 @@ def _on_xlsx(jobs: Sequence[Job]) -> list[Results]:
     for content in recalculated([export.to_xlsx(card, applicants=rows) for card, rows in jobs]):
         book = fastexcel.read_excel(content)
         batch = book.load_sheet("Batch", dtypes="string").to_polars()
-        found.append(batch.to_dicts())
+        # As text, a number would keep only nine decimals.
+        pds = book.load_sheet("Batch", use_columns=["pd"], dtypes="float").to_polars()
+        found.append(batch.with_columns(pds).to_dicts())
         form = book.load_sheet("Calculator", header_row=3, dtypes="string").to_polars()
         shown = dict(form[:, 3:5].filter(form["Result"].is_not_null()).rows())
         assert "score" in shown
@@ -162,5 +164,5 @@ def differences(expected: pl.DataFrame, returned: Results) -> list[tuple[int, st
         (index, name, value, found[name])
         for index, (wanted, found) in pairs
         for name, value in wanted.items()
-        if not agrees(name, value, found[name])
+        if value != found[name] and not agrees(name, value, found[name])
     ]

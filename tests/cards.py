@@ -115,6 +115,9 @@ def generated_card(seed):
     parts = [_characteristic(chance, c["name"], [[t] for t in _tests(chance, c)]) for c in scored]
     pairs = [[x, y] for x in _tests(chance, inputs[2])[:3] for y in _ranges(chance, b)[:2]]
     parts.append(_characteristic(chance, "two ways", [*pairs, []]))
+    grid = [[x, y] for x in _tests(chance, inputs[0]) for y in _ranges(chance, "d0", modest)[:2]]
+    rest = [[test] for test in _tests(chance, inputs[0])]
+    parts.append(_characteristic(chance, "two numbers", [*grid, *rest]))
     base = 0 if seed % 4 == 3 else 560
     card = {"inputs": inputs, "derived": derived, "characteristics": parts}
     card["base"] = {"points": base, "points_exact": base + 0.25}

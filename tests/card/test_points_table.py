@@ -82,7 +82,7 @@ def test_what_is_not_listed_gets_the_lowest_points_and_a_flag(typed):
         (["under 2 years", "2 - 5 years", "6+ years"], {1.5: 1, 5.5: 2, 6: 3}),
         (["x < 25", ">= 25 and < 35", "35 and older"], {24: 1, 25: 2, 35: 3}),
         (["[-inf,2.0)%,%missing", "[2.0 ~ inf)"], {1: 1, None: 1, 2: 2}),
-        (["own%,%rent, or shared", "other"], {"own": 1, "Rent, or shared": 1, "rent": 2}),
+        (["Other%,%rent, or shared", "else"], {"other": 1, "Rent, or shared": 1, "rent": 2}),
         (["yes", "no"], {True: 1, False: 2}),
         (["A or B", "1; C"], {"b": 1, "1": 2, "c": 2}),
     ],
@@ -208,7 +208,7 @@ def test_edited_labels_outrank_the_stored_rules(typed):
     card = obligor.import_card(table.with_columns(pl.col("bin").replace(moved)))
     assert card.score(OWNERS)["score"].to_list() == [505, 445]
     two_ways = export.points_table(generated_card(0))
-    with pytest.raises(ObligorError, match="bins of 'two ways' were changed"):
+    with pytest.raises(ObligorError, match="bins of 'two numbers' were changed"):
         obligor.import_card(two_ways[:-1])
 
 

@@ -5,6 +5,7 @@ import re
 import runpy
 from io import BytesIO
 from pathlib import Path
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import duckdb
@@ -82,6 +83,17 @@ def test_the_pmml_scorecard_gives_reason_codes_of_its_own(engine, card, loans):
     assert [row["own"] for row in found] == card.score(loans.head(30), reasons=1)[
         "reason_1"
     ].to_list()
+
+
+def test_pmml_suits_stricter_evaluators_than_pypmml():
+    """They cut whole scores to 32 bits, and refuse to compare a missing value."""
+    document = ElementTree.fromstring(export.to_pmml(generated_card(0)))
+    exact = document.find(".//{*}Scorecard")
+    scores = [each.get("partialScore") for each in exact.iterfind(".//{*}Attribute")]
+    assert all(each.endswith(".0") for each in [exact.get("initialScore"), *scores])
+    for name in ("cell_loss", "in_applied"):
+        value = document.find(f".//{{*}}DerivedField[@name='{name}']")[0]
+        assert value[0].get("function") == "isMissing"
 
 
 def test_no_text_of_the_users_is_in_a_formula():

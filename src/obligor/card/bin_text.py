@@ -71,7 +71,8 @@ def label_parts(label: str) -> list[Part]:
     ['OWN', 'rent, shared']
     """
     if _SCORECARDPY in label:
-        return [_span(each) or _word(each) for each in map(str.strip, label.split(_SCORECARDPY))]
+        listed = map(str.strip, label.split(_SCORECARDPY))
+        return [_span(e) or Word("missing" if e == "missing" else "category", e) for e in listed]
     parts: list[Part] = []
     for piece in _split(label, rf"\s+or\s+(?!(?:{_OPEN_ENDS})$)"):
         if whole := _span(piece):

@@ -132,11 +132,16 @@ def _scorecard(program: Program, fields: list[str], outputs: list[Element], exac
         element("Characteristics", *characteristics),
         modelName="exact points, in billionths" if exact else "points",
         functionName="regression",
-        initialScore=str(program.base[exact]),
+        initialScore=_figure(program.base[exact], exact),
         useReasonCodes=str(not exact).lower(),
         reasonCodeAlgorithm="pointsBelow",
         baselineMethod="other",
     )
+
+
+def _figure(points: int, exact: bool) -> str:
+    """Billionths need a decimal point, or some evaluators cut them to 32 bits."""
+    return f"{points}.0" if exact else str(points)
 
 
 def _characteristic(tally: Tally, exact: bool) -> Element:
@@ -146,6 +151,6 @@ def _characteristic(tally: Tally, exact: bool) -> Element:
     for test, at in [*rules, (element("True"), tally.bin.otherwise)]:
         assert isinstance(at, Const)
         assert isinstance(at.value, int)
-        attributes.append(element("Attribute", test, partialScore=str(points[at.value])))
+        attributes.append(element("Attribute", test, partialScore=_figure(points[at.value], exact)))
     reason = {} if exact else {"reasonCode": tally.reason, "baselineScore": repr(tally.baseline)}
     return element("Characteristic", *attributes, name=tally.name, **reason)

@@ -55,8 +55,12 @@ def _constant(value: Scalar, kind: Kind = "number") -> Element:
     if isinstance(value, str) and "]]>" in value:  # it would end the CDATA section
         at = value.index("]]>") + 1
         return _apply("concat", _constant(value[:at]), _constant(value[at:]))
-    made = element("Constant", dataType="string" if isinstance(value, str) else "double")
-    made.text = str(value)
+    return _constant_of("string" if isinstance(value, str) else "double", str(value))
+
+
+def _constant_of(data_type: str, text: str) -> Element:
+    made = element("Constant", dataType=data_type)
+    made.text = text
     return made
 
 
@@ -69,8 +73,7 @@ def _known(value: Node, test: Element) -> Element:
     """False for a missing value, where PMML would answer neither true nor false."""
     if isinstance(value, Ref) and value.always_known:
         return test
-    false = element("Constant", dataType="boolean")
-    false.text = "false"
+    false = _constant_of("boolean", "false")
     return _apply("if", _apply("isMissing", expression(value)), false, test)
 
 
@@ -122,8 +125,8 @@ def _call(node: Call) -> Element:
     match node:
         case Call("+", terms) if len(terms) > 2:
             return _apply("sum", *operands)
-        case Call("not_nan", (value,)):
-            return _not_nan(operands[0], expression(value))
+        case Call("not_nan", _):
+            return _not_nan(operands[0])
         case Call("trim", _):
             padding = f"[{_pattern(PADDING)}]+"
             return _apply("replace", *operands, _constant(f"^{padding}|{padding}$"), _constant(""))
@@ -134,23 +137,30 @@ def _call(node: Call) -> Element:
     return _apply(_FUNCTIONS.get(node.operator, node.operator), *operands)
 
 
-def _not_nan(value: Element, again: Element) -> Element:
+def _not_nan(value: Element) -> Element:
     """NaN alone is neither under zero nor from zero up."""
     signs = (_apply(sign, value, _constant(0)) for sign in ("lessThan", "greaterOrEqual"))
-    return _apply("if", _apply("or", *signs), again, expression(MISSING))
+    return _apply("if", _apply("or", *signs), value, expression(MISSING))
+
+
+def _if_given(field: Element, value: Element) -> Element:
+    """Strict evaluators refuse to compare or round a missing value."""
+    return _apply("if", _apply("isMissing", field), expression(MISSING), value)
 
 
 def _read(node: Read) -> Element:
     field = element("FieldRef", field=node.input.name)
     if node.how == "number":
-        return _not_nan(field, field)
+        return _if_given(field, _not_nan(field))
     if node.how == "text":
         return _apply("if", _apply("isMissing", field), _constant(""), field)
     if node.how == "stray":
         return _apply("not", _is_date(node.input.name))
     year, month, day = (Ref(_part_name(node.input.name, part)) for part in _DATE_PARTS)
     months = expression(call("+", call("*", year, 12), month))
-    return months if node.how == "months" else _days(months, expression(day))
+    if node.how == "months":
+        return months
+    return _if_given(expression(day), _days(months, expression(day)))
 
 
 def _part_name(name: str, part: str) -> str:
