@@ -221,3 +221,29 @@ def test_a_panel_lets_go_of_its_memory(history, columns):
     chunk = panel.fold(lambda each: [weakref.ref(each)])[0]
     del panel
     assert chunk() is None
+
+
+@pytest.mark.parametrize("order", [["month", "id"], ["id", "month"]])
+def test_a_repeat_cannot_hide_behind_a_gap(history, columns, order):
+    table = history(a=(0, [0, None, 30]), b=(0, [0, 0, 0]))
+    table = pl.concat([table, table.filter(id="b", month=1)]).sort(order)
+    with pytest.raises(ObligorError, match="loan 'b' has two rows for month 1"):
+        portfolio.read_panel(table, **columns)
+
+
+@pytest.mark.parametrize("kept", [1, 0.9])
+def test_stacked_snapshots_read_as_any_other_order(book, kept):
+    rows = book.panel.cast({"loan_id": pl.Int64}).sample(fraction=kept, shuffle=True, seed=0)
+    named = {"id": "loan_id", "month": "month", "dpd": "dpd", "exit": "exit", "balance": "balance"}
+    shuffled, stacked = (
+        portfolio.behaviour_table(each, **named) for each in (rows, rows.sort("month", "loan_id"))
+    )
+    assert_frame_equal(shuffled, stacked)
+
+
+def test_dates_saved_as_day_numbers_are_not_taken_for_months():
+    table = pl.DataFrame({"id": "a", "month": [44227, 44255, 44286], "dpd": 0})
+    with pytest.raises(ObligorError, match="44227.*look like counts of days"):
+        portfolio.read_panel(table, id="id", month="month", dpd="dpd")
+    months = table.with_columns(month=pl.Series([24290, 24291, 24292]))
+    assert portfolio.read_panel(months, id="id", month="month", dpd="dpd").loan_months == 3

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from obligor.arrays import Floats, Ints, Mask
 from obligor.data.column_type import as_floats
@@ -25,10 +26,11 @@ def assemble(batch: Batch, settings: PanelSettings, calendar: Calendar, name: st
     if "fate" in batch:
         monthly["fate"] = batch["fate"].to_numpy(), Fate.OPEN
     months = layout.laid_out(monthly)
-    empty = np.flatnonzero(months["dpd"] == _NO_ROW)
-    if len(months["dpd"]) - len(empty) < len(batch):
-        return _without_repeats(batch, layout, settings, calendar, name)
-    months["dpd"][empty] = UNKNOWN
+    if not layout.is_full:
+        empty = np.flatnonzero(months["dpd"] == _NO_ROW)
+        if len(months["dpd"]) - len(empty) < len(batch):
+            return _without_repeats(batch, layout, settings, calendar, name)
+        months["dpd"][empty] = UNKNOWN
     lengths = layout.lengths
     offsets = np.cumsum(lengths) - lengths
     fate, end, counts = _settle(months, offsets, lengths, settings)
@@ -39,9 +41,12 @@ def assemble(batch: Batch, settings: PanelSettings, calendar: Calendar, name: st
     if "origin" in months:
         loans = loans.with_columns(_one_origin(months.pop("origin"), offsets, loans["id"], name))
     months.pop("fate", None)
-    loan = pl.Series("loan", np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths))
-    flat = pl.DataFrame(months, nan_to_null=True).with_columns(loan.set_sorted())
-    lists = flat.group_by("loan", maintain_order=True).agg(pl.all()).drop("loan")
+    edges = pl.Series(np.append(offsets, lengths.sum()), dtype=pl.Int64).to_arrow()
+    # Arrow cuts a column into lists without copying it.
+    lists = [
+        pl.Series(flat.name, pa.LargeListArray.from_arrays(edges, flat.to_arrow()))
+        for flat in pl.DataFrame(months, nan_to_null=True)
+    ]
     ends = {"first": layout.first, "fate": fate, "end": (layout.first + end).astype(np.int32)}
     return loans.hstack(lists).hstack(pl.DataFrame(ends | counts))
 

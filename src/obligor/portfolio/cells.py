@@ -103,13 +103,20 @@ def _month_of_date(dates: pl.Series) -> pl.Series:
     def months(days: pl.Series) -> pl.Series:
         return days.dt.year() * 12 + days.dt.month().cast(pl.Int32) - 1
 
+    def months_from(first: int, last: int) -> Ints:
+        return months(
+            pl.Series(np.arange(first, last + 1, dtype=np.int32)).cast(pl.Date)
+        ).to_numpy()
+
     if dates.has_nulls() or dates.is_empty():
         return months(dates)
     # A panel repeats a few dates, so each is worked out once.
     days = dates.to_physical().to_numpy()
+    if dates.is_sorted():  # monthly snapshots, one after another
+        edges = np.searchsorted(days, np.arange(days[0], days[-1] + 2, dtype=np.int32))
+        return pl.Series(np.repeat(months_from(days[0], days[-1]), np.diff(edges)))
     low = days.min()
-    table = months(pl.Series(np.arange(low, days.max() + 1, dtype=np.int32)).cast(pl.Date))
-    known, found = table.to_numpy(), np.empty(len(days), dtype=np.int32)
+    known, found = months_from(low, days.max()), np.empty(len(days), dtype=np.int32)
 
     def find(rows: slice) -> None:
         known.take(days[rows] - low, out=found[rows], mode="clip")

@@ -55,18 +55,19 @@ class CohortGrid:
             row += each.of_loans(SEGMENT + self.by).astype(np.intp) * size
         return np.where(each.aged, row, segments * size)
 
-    def at(self, mob: Ints, loan: Ints) -> Floats:
+    def at(self, mob: Ints, loan: Ints | slice) -> Floats:
         """Each entry of `loan`, counted at its MOB if the grid has it."""
         segments, size, _ = self.shape
-        cell = self._row[loan] * (size + 1) + np.where(mob < 0, size, np.minimum(mob, size))
+        # Read as unsigned, a negative MOB is past the grid too.
+        cell = self._row[loan] * (size + 1) + np.minimum(mob.astype(np.uint32), size)
         cells = (segments * size + 1) * (size + 1)
         tally = self.each.tally(cell, cells, loan, "amount" in self.each.batch)
         return tally.reshape(len(tally), -1, size + 1)[:, :-1, :-1].reshape(-1, *self.shape)
 
     def since(self, mob: Ints | int, where: Mask | None = None) -> Floats:
         """Each loan counted at its MOB and at every later one."""
-        loan = np.arange(len(self.each)) if where is None else np.flatnonzero(where)
-        mobs = np.full(len(loan), mob) if isinstance(mob, int) else mob[loan]
+        loan = slice(None) if where is None else np.flatnonzero(where)
+        mobs = np.array(mob) if isinstance(mob, int) else mob[loan]
         return self.at(mobs, loan).cumsum(axis=-1)
 
     @cached_property

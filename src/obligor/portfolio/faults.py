@@ -36,13 +36,11 @@ def settle_loans(loans: Batch, settings: PanelSettings, calendar: Calendar, name
         origin, unknown, early = first, first == calendar.first, pl.lit(False)
     origin = origin.fill_null(first).clip(upper_bound=calendar.last)
     aged = ~(unknown | early)
+    loans = loans.with_columns(origin=origin, aged=aged, unknown_age=unknown, before_panel=early)
+    first_mob = first - pl.col("origin")
     loans = loans.with_columns(
-        origin=origin,
-        aged=aged,
-        unknown_age=unknown,
-        before_panel=early,
-        before_origin=(origin - first).clip(0),
-        gaps=pl.col("gaps") + aged * (first - origin - settings.first_due_mob).clip(0),
+        before_origin=(-first_mob).clip(0),
+        gaps=pl.col("gaps") + pl.col("aged") * (first_mob - settings.first_due_mob).clip(0),
         transferred=fate == Fate.CENSORED.value,
     )
     loans = _settle_stops(loans, settings, calendar)

@@ -23,7 +23,8 @@ _STATE_OF_DPD[: 2**15] = np.searchsorted(_EDGES, np.arange(2**15), side="right")
 
 def _states(each: Histories) -> tuple[Ints, Ints]:
     """Each loan-month's state, and its state in the next month."""
-    state = look_up(_STATE_OF_DPD, each.dpd.view(np.uint16))
+    state = np.zeros(len(each.dpd), dtype=np.uint8)
+    state[each.not_current] = look_up(_STATE_OF_DPD, each.dpd[each.not_current].view(np.uint16))
     step = each.of_loans("end") - each.of_loans("first")
     final = np.full(len(each), _ABSENT, dtype=np.uint8)
     for fate, code in ((Fate.CLOSED, _CLOSED), (Fate.WRITTEN_OFF, _WRITTEN_OFF)):
@@ -35,26 +36,46 @@ def _states(each: Histories) -> tuple[Ints, Ints]:
     return state, following
 
 
+def _tally(each: Histories, cell: Ints, cells: int) -> Floats:
+    """The loans, mass and balance of the loan-months in each cell."""
+    weighted = each.mass is not None
+    loan = each.each_month(np.arange(len(each))) if weighted else np.arange(0)
+    layers = each.tally(cell, cells, loan)
+    if "balance" not in each.batch:
+        return layers
+    owed = each.weighed(each.of_months("balance").clip(0), _monthly_mass(each))
+    return np.vstack([layers, np.bincount(cell, owed, cells)])
+
+
 def _moves(panel: Panel) -> Floats:
     """Loans, mass and balance, by month × bucket × the state that follows."""
     calendar, states = panel.calendar, len(STATES)
-    cells = calendar.size * states * states
 
     def tally(each: Histories) -> Floats:
         state, following = _states(each)
-        # Counted by loan-month: a row's month is its place plus its loan's offset.
-        cell = each.each_month((each.of_loans("first") - calendar.start - each.starts) * states**2)
-        cell += np.arange(0, len(cell) * states**2, states**2)
-        cell += state * states + following
-        weighted = each.mass is not None
-        loan = each.each_month(np.arange(len(each))) if weighted else np.arange(0)
-        layers = each.tally(cell, cells, loan)
-        if "balance" not in each.batch:
-            return layers
-        owed = each.weighed(each.of_months("balance").clip(0), _monthly_mass(each))
-        return np.vstack([layers, np.bincount(cell, owed, cells)])
+        cell = (each.month - calendar.start) * states**2 + (state * states + following)
+        return _tally(each, cell, calendar.size * states**2)
 
     return panel.fold(tally).reshape(-1, calendar.size, states, states)[:, 1:, : len(BUCKETS)]
+
+
+def _all_moves(panel: Panel) -> Floats:
+    """`_moves` summed over all months but the last, which is quicker than telling them apart."""
+    states = len(STATES)
+
+    def tally(each: Histories) -> Floats:
+        state, following = _states(each)
+        in_last_month = each.of_loans("first") + each.lengths > panel.calendar.last
+        state[(each.starts + each.lengths - 1)[in_last_month]] = _ABSENT
+        cell = state * states + following
+        if each.mass is not None or "balance" in each.batch:
+            return _tally(each, cell, states**2)
+        # Most loan-months go from current to current, and are counted as what is left.
+        counts = _tally(each, cell.take(np.flatnonzero(cell != 0)), states**2)
+        counts[:, 0] = len(cell) - counts.sum(axis=1)
+        return counts
+
+    return panel.fold(tally).reshape(-1, 1, states, states)[:, :, : len(BUCKETS)]
 
 
 def _monthly_mass(each: Histories) -> Floats | None:
@@ -80,8 +101,7 @@ def roll_rates(panel: Source, *, by_month: bool = False, **settings: Any) -> pl.
     the opening balance. With `by_month`, `month` is the month moved into.
     """
     book = read_panel(panel, **settings)
-    moves = _moves(book)[:, :-1]
-    moves = moves if by_month else moves.sum(axis=1, keepdims=True)
+    moves = _moves(book)[:, :-1] if by_month else _all_moves(book)
     totals = np.broadcast_to(moves.sum(axis=3, keepdims=True), moves.shape)
     month, start, end = np.nonzero(totals[LOANS])
     keys: dict[str, object] = {"month": _months(book).gather(month + 1)} if by_month else {}

@@ -41,16 +41,19 @@ LEFT_OUT = {
 }
 """Each `reason`, and its step in a waterfall of exclusions."""
 _WHY = list(LEFT_OUT)
-_REASONS = pl.Series([None, None, *_WHY], dtype=pl.Enum(_WHY))
-_BAD = pl.Series([0, 1, *[None] * len(_WHY)], dtype=pl.Int8)
+_REASONS = pl.Series([*_WHY[:2], *_WHY], dtype=pl.Enum(_WHY))  # good and bad are blanked later
 _SHORTEST_MONTH, _LONGEST_MONTH = 28, 31
 
 
 def outcome_columns(verdicts: Ints) -> dict[str, pl.Series]:
     """`outcome`, `bad` as 1, 0 or null, and the `reason` for a null."""
     index = pl.Series(verdicts.astype(np.uint32))
-    columns = {"outcome": _OUTCOMES, "bad": _BAD, "reason": _REASONS}
-    return {name: values.gather(index) for name, values in columns.items()}
+    known = index <= BAD
+    return {
+        "outcome": _OUTCOMES.gather(index),
+        "bad": index.cast(pl.Int8).set(~known, None),
+        "reason": _REASONS.gather(index).set(known, None),
+    }
 
 
 def labels(

@@ -15,6 +15,7 @@ from obligor.arrays import Ints
 from obligor.engine import parallel, row_chunks
 
 _ROW_BITS = 32
+_CHUNK_ROWS = 2**18
 _NONE = np.iinfo(np.int64).max
 
 
@@ -45,22 +46,37 @@ class Layout:
     first: Ints
     first_row: Ints
     lengths: Ints
-    places: Callable[[slice], Ints] | None
+    places: Callable[[slice | Ints], Ints] | None
     """The places of some rows. None if every row is in its place already."""
+    is_full: bool
+    """Whether it is already known that each place has exactly one row."""
 
     def laid_out(self, columns: Mapping[str, tuple[np.ndarray, float]]) -> dict[str, np.ndarray]:
         """Each column's values in their places, and its filler in the places without a row."""
         if (places := self.places) is None:
             return {name: values.copy() for name, (values, _) in columns.items()}
         size, rows = int(self.lengths.sum()), len(next(iter(columns.values()))[0])
-        laid = {name: np.full(size, fill, each.dtype) for name, (each, fill) in columns.items()}
+        # Most days past due and exits are zero. Where zero can fill in, only the rest need moving.
+        sparse = [
+            name
+            for name, (values, fill) in columns.items()
+            if values.dtype.kind == "i" and (self.is_full or fill == 0)
+        ]
+        laid = {
+            name: np.full(size, 0 if name in sparse else fill, values.dtype)
+            for name, (values, fill) in columns.items()
+        }
 
         def lay(chunk: slice) -> None:
-            where = places(chunk)
+            where = places(chunk) if len(sparse) < len(columns) else None
             for name, (values, _) in columns.items():
-                laid[name][where] = values[chunk]
+                if name in sparse:
+                    moved = np.flatnonzero(values[chunk] != 0) + chunk.start
+                    laid[name][places(moved)] = values[moved]
+                else:
+                    laid[name][where] = values[chunk]
 
-        parallel(lay, row_chunks(rows), rows)
+        parallel(lay, row_chunks(rows, _CHUNK_ROWS), rows)
         return laid
 
 
@@ -68,21 +84,27 @@ def lay_out(ids: pl.Series, month: Ints) -> Layout:
     """The layout of rows in any order."""
     codes, lowest, highest = _loan_codes(ids)
     if (starts := _starts_if_in_place(codes, month)) is not None:
-        return Layout(month[starts], starts, np.diff(starts, append=len(month)), None)
+        return Layout(month[starts], starts, np.diff(starts, append=len(month)), None, True)
     loans = highest - lowest + 1
-    ends = _ends_of_snapshots if (month[1:] >= month[:-1]).all() else _ends
-    first_row, last = ends(codes, lowest, loans, month)
+    snapshots = _snapshots(month)
+    if snapshots:
+        first_row, last = _ends_of_snapshots(codes, lowest, loans, month, snapshots)
+    else:
+        first_row, last = _ends(codes, lowest, loans, month)
     used = first_row >= 0
     first = month[first_row]
     lengths = (last.astype(np.intp) - first + 1) * used
     month_zero = np.cumsum(lengths) - lengths - first
 
-    def places(rows: slice) -> Ints:
+    def places(rows: slice | Ints) -> Ints:
         found: Ints = month_zero.take(codes[rows] - lowest, mode="clip")
         found += month[rows]
         return found
 
-    return Layout(first[used], first_row[used], lengths[used], places)
+    # Ids that rise within each month cannot repeat, and then the count of rows rules out gaps.
+    rising = (bool((codes[rows][1:] > codes[rows][:-1]).all()) for rows in snapshots)
+    is_full = bool(snapshots) and int(lengths.sum()) == len(month) and all(rising)
+    return Layout(first[used], first_row[used], lengths[used], places, is_full)
 
 
 def _starts_if_in_place(codes: Ints, month: Ints) -> Ints | None:
@@ -98,15 +120,23 @@ def _starts_if_in_place(codes: Ints, month: Ints) -> Ints | None:
     return found if np.diff(np.sort(codes[found])).all() else None
 
 
-def _ends_of_snapshots(codes: Ints, lowest: int, loans: int, month: Ints) -> tuple[Ints, Ints]:
-    """As `_ends`, for rows in order of month: a later month's rows overwrite an earlier one's."""
+def _snapshots(month: Ints) -> list[slice]:
+    """Each month's rows, if the rows are in order of month."""
+    if not (month[1:] >= month[:-1]).all():
+        return []
     edges = np.searchsorted(month, np.arange(month[0], month[-1] + 2, dtype=month.dtype))
-    snapshots = [slice(*pair) for pair in pairwise(edges.tolist()) if pair[0] < pair[1]]
+    return [slice(*pair) for pair in pairwise(edges.tolist()) if pair[0] < pair[1]]
+
+
+def _ends_of_snapshots(
+    codes: Ints, lowest: int, loans: int, month: Ints, snapshots: list[slice]
+) -> tuple[Ints, Ints]:
+    """As `_ends`, for rows in order of month: a later month's rows overwrite an earlier one's."""
 
     def earliest() -> Ints:
-        found = np.full(loans, -1, dtype=np.intp)
+        found = np.full(loans, -1, dtype=np.min_scalar_type(-len(month)))
         for rows in reversed(snapshots):
-            found[codes[rows] - lowest] = np.arange(rows.start, rows.stop)
+            found[codes[rows] - lowest] = np.arange(rows.start, rows.stop, dtype=found.dtype)
         return found
 
     def latest() -> Ints:

@@ -150,8 +150,13 @@ class Histories:
         return found
 
     @cached_property
+    def not_current(self) -> Ints:
+        """The rows that are late, unknown or after the loan's end."""
+        return np.flatnonzero(self.dpd != 0)
+
+    @cached_property
     def late(self) -> Late:
-        rows = np.flatnonzero((self.dpd != 0) & (self.dpd != GONE))
+        rows = self.not_current[self.dpd[self.not_current] != GONE]
         loan = self.each_month(np.arange(len(self), dtype=np.int32)).take(rows).astype(np.intp)
         mob = rows + (self.of_loans("first") - self.origin - self.starts)[loan]
         return Late(loan, mob.astype(np.int32), self.dpd[rows])
@@ -188,7 +193,9 @@ class Histories:
         """Values times weights, with blanks as zero."""
         return np.nan_to_num(values if weights is None else values * weights)
 
-    def tally(self, cell: Ints, cells: int, loan: Ints | Mask, amounts: bool = False) -> Floats:
+    def tally(
+        self, cell: Ints, cells: int, loan: Ints | Mask | slice, amounts: bool = False
+    ) -> Floats:
         """Loans, their mass and if asked their amount, in each cell. `loan` says whose each is."""
 
         def total(weights: Floats | None) -> Floats:
