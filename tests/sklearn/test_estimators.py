@@ -63,6 +63,12 @@ def test_the_classifier_is_the_card_that_fit_gives(xy):
     assert model.points(X, reasons=2).equals(card.score(X, reasons=2))
 
 
+def test_the_classifier_takes_a_method(xy):
+    X, y = xy
+    card = obligor.fit(X.assign(bad=y), "bad", features=FEATURES, method="joint")
+    assert ScorecardClassifier(method="joint").fit(X, y).card_.table().equals(card.table())
+
+
 def test_arrays_and_polars_tables_give_the_same(xy):
     X, y = xy
     wanted = WoeEncoder().fit_transform(X, y)

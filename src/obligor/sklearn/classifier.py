@@ -30,6 +30,7 @@ class ScorecardClassifier(ClassifierMixin, BinningEstimator):  # type: ignore[mi
     def __init__(
         self,
         *,
+        method: str | None = None,
         max_bins: int | None = None,
         min_share: float | None = None,
         shape: str | None = None,
@@ -45,7 +46,7 @@ class ScorecardClassifier(ClassifierMixin, BinningEstimator):  # type: ignore[mi
         self.max_bins, self.min_share, self.shape = max_bins, min_share, shape
         self.min_iv, self.max_features, self.special = min_iv, max_features, special
         self.binning, self.bins, self.selection = binning, bins, selection
-        self.scale, self.bad = scale, bad
+        self.method, self.scale, self.bad = method, scale, bad
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -56,6 +57,7 @@ class ScorecardClassifier(ClassifierMixin, BinningEstimator):  # type: ignore[mi
         table, settings = self._loans(X, y, sample_weight)
         limits = given({"min_iv": self.min_iv, "max_features": self.max_features})
         settings |= {"selection": {**(self.selection or {}), **limits}, "scale": self.scale}
+        settings |= given({"method": self.method})
         weights = None if sample_weight is None else np.asarray(sample_weight)
         self.bad_rate_ = float(np.average(table[settings["target"]].to_numpy(), weights=weights))
         try:
