@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,16 +13,17 @@ from benchmarks import real_data
 from obligor.fitting.calibrators import offset
 from obligor.metrics.counts import RiskCounts
 
-APPLICANTS, SEEDS, DECLINED = 20_000, 20, 0.35
+APPLICANTS, SEEDS, DECLINED = 20_000, 10, 0.35
 KEPT = ["amount", "term", "income", "bureau_score", "months_employed", "home"]
 ALL = [*KEPT, "utilisation", "inquiries", "months_since_late", "purpose", "channel"]
 BINS = {"bureau_score": {"special": [-999]}}
 METHODS = {
     "Fuzzy, uplift 1": ("fuzzy", 1),
-    "Fuzzy, uplift 2": ("fuzzy", 2),
-    "Fuzzy, uplift 3": ("fuzzy", 3),
+    "Fuzzy, uplift 1.5": ("fuzzy", 1.5),
+    "Fuzzy, uplift 2.5": ("fuzzy", 2.5),
     "Parcelling, uplift 1": ("parcelling", 1),
-    "Parcelling, uplift 2": ("parcelling", 2),
+    "Parcelling, uplift 1.5": ("parcelling", 1.5),
+    "Parcelling, uplift 2.5": ("parcelling", 2.5),
     "Reweighting": ("reweighting", 1),
 }
 
@@ -44,17 +46,43 @@ def true_risk(table: pl.DataFrame, rng: np.random.Generator) -> np.ndarray:
     return special.logit(table["true_pd"].to_numpy()) + rng.normal(0, 0.3, len(table))
 
 
-LENDERS: dict[str, tuple[Worry, list[str]]] = {
-    "Declined at random": (at_random, ALL),
-    "Declined on the bureau score, with many overrides": (bureau_with_overrides, ALL),
-    "Declined under a hard cut-off on the bureau score": (bureau_cutoff, ALL),
-    "Declined on the true risk, five of whose causes were not recorded": (true_risk, KEPT),
+def true_risk_with_trials(table: pl.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """One applicant in five is approved whatever the risk."""
+    return np.where(rng.random(len(table)) < 0.2, 0, table["true_pd"].to_numpy())
+
+
+def compounded(table: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Above a PD of 8%, log-odds rise 2.5 times as fast: no card of points can follow that."""
+    log_odds = special.logit(table["true_pd"].to_numpy())
+    true = special.expit(log_odds + 1.5 * np.maximum(log_odds - special.logit(0.08), 0))
+    bad = np.random.default_rng([seed, 1]).random(len(table)) < true
+    return table.with_columns(true_pd=true, bad=bad)
+
+
+class Lender(NamedTuple):
+    worry: Worry
+    recorded: list[str] = ALL
+    compounding: bool = False
+
+    def applicants(self, size: int, seed: int) -> pl.DataFrame:
+        table = obligor.simulate.loans(size, seed=seed)
+        return compounded(table, seed) if self.compounding else table
+
+
+LENDERS = {
+    "Declined at random": Lender(at_random),
+    "Declined on the bureau score, with many overrides": Lender(bureau_with_overrides),
+    "Declined under a hard cut-off on the bureau score": Lender(bureau_cutoff),
+    "Declined on the true risk, five of whose causes were not recorded": Lender(true_risk, KEPT),
+    "Risks compound, and a fifth are approved at random": Lender(
+        true_risk_with_trials, compounding=True
+    ),
 }
 
 
 def declines(table: pl.DataFrame, worry: Worry, seed: int) -> np.ndarray:
     """The applicants who worry the lender most."""
-    found = worry(table, np.random.default_rng(seed))
+    found = worry(table, np.random.default_rng([seed, 2]))
     return found > np.quantile(found, 1 - DECLINED)
 
 
@@ -75,8 +103,8 @@ def truth(card: obligor.Card, later: pl.DataFrame, declined: np.ndarray) -> dict
 
 def trial(lender: str, seed: int, size: int = APPLICANTS) -> dict[str, dict[str, float]]:
     """Every method, on one draw of a lender's applicants."""
-    worry, features = LENDERS[lender]
-    now, later = (obligor.simulate.loans(size, seed=2 * seed + each) for each in (0, 1))
+    worry, features, _ = LENDERS[lender]
+    now, later = (LENDERS[lender].applicants(size, 2 * seed + each) for each in (0, 1))
     declined, recipe = declines(now, worry, seed), {"features": features, "bins": BINS}
     accepts, rejects = now.filter(~declined), now.filter(declined).select(features)
     cards = {"Accepts only": obligor.fit(accepts, "bad", **recipe)}

@@ -170,3 +170,23 @@ def test_the_command_fails_an_imported_card_that_breaks_the_rule(typed_card, cli
     assert "An applicant of 62 can get 5 fewer points than one of 59" in done.out
     assert "The card uses 'Sex', a protected attribute (sex)" in done.out
     assert "2 files recomputed" in cli("verify", "run").out
+
+
+def test_a_joint_fit_keeps_the_rule_through_reject_inference(rng):
+    """The old are the riskier where debt is high, which the points may not show."""
+    age, debt, bureau = rng.integers(18, 85, 5000), *rng.normal(size=(2, 5000))
+    log_odds = (
+        -2
+        - 0.5 * bureau
+        + (debt > 0) * np.where(age < 35, 1.5, 0.6 * (age > 65))
+        - 0.8 * (age < 35) * (debt <= 0)
+    )
+    table = pl.DataFrame({"age": age, "debt": debt, "bureau": bureau})
+    table = table.with_columns(bad=rng.random(len(age)) < 1 / (1 + np.exp(-log_odds)))
+    declined = table.filter(pl.col("age") > 60).drop("bad")
+    settings = {"features": ["age", "debt", "bureau"], "method": "joint", "interactions": 1}
+    found = obligor.infer_rejects(
+        table, declined, "bad", uplift=4, rejects={"uplifts": []}, **settings
+    )
+    assert found.card.table()["points"].to_list() != found.accepts_only.table()["points"].to_list()
+    assert verdict(found.accepts_only)["status"] == verdict(found.card)["status"] == "holds"

@@ -36,10 +36,12 @@ def test_evidence_is_of_observed_loans_alone(lender):
     everyone = len(lender.accepts) + len(lender.rejects)
     assert inferred.card.rejects.share == pytest.approx(len(lender.rejects) / everyone)
 
-    shown = build(lender, section={"apply": False})
+    shown = build(lender, lender.rejects.with_columns(bad=1), {"apply": False})
     assert shown.card == plain.card
     assert shown.predictions["pd_with rejects"].equals(inferred.predictions["pd"])
-    assert any("is not in the card" in each.text for each in reject_findings(shown))
+    said = " ".join(each.text for each in reject_findings(shown))
+    assert "is not in the card" in said
+    assert f"filled in for {len(lender.rejects):,} rows of the rejects" in said
 
 
 def test_only_rejects_of_the_train_period_choose(lender):

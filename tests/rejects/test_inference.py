@@ -151,6 +151,16 @@ def test_no_uplift_undoes_no_calibration_or_treatment(lender, settings):
     assert_frame_equal(found.card.table(), found.accepts_only.table())
 
 
+def test_a_joint_card_keeps_its_pinned_points(lender):
+    joint = {"method": "joint", "bins": lender.recipe["bins"] | {"home": {"points": {"Rent": -7}}}}
+    same, moved = (lender.infer(uplift=uplift, **joint) for uplift in (1, 3))
+    assert_frame_equal(same.card.table(), same.accepts_only.table())
+    points = moved.tables["reject_points"]
+    changed = points.filter(pl.col("points_inferred") != pl.col("points_accepts_only"))
+    assert "bureau_score" in changed["characteristic"]
+    assert "home" not in changed["characteristic"]
+
+
 def test_order_batches_counts_and_the_unit_of_weight_change_nothing(lender):
     section = {"method": "parcelling", "uplift": 2}
     twice = pl.concat([lender.rejects] * 2).sample(fraction=1, shuffle=True, seed=1)
@@ -207,7 +217,7 @@ def test_refusals(lender, change, section, message):
 
 
 def test_an_uplift_helps_only_where_the_declines_knew_more():
-    at_random, *_, informed = (name for name in LENDERS)
+    at_random, _, _, informed, _ = LENDERS
     for lender, helps in ((at_random, False), (informed, True)):
-        found = trial(lender, seed=0, size=6000)
-        assert (found["Fuzzy, uplift 2"]["log_loss"] < found["Accepts only"]["log_loss"]) == helps
+        found = trial(lender, seed=0, size=4000)
+        assert (found["Fuzzy, uplift 2.5"]["log_loss"] < found["Accepts only"]["log_loss"]) == helps

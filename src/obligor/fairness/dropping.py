@@ -10,7 +10,7 @@ import polars as pl
 from obligor.arrays import Floats, Ints
 from obligor.card.model import Card
 from obligor.data.loans import Outcomes, Totals
-from obligor.engine import Batch, ByKey, Rows, one_blas_thread, row_chunks
+from obligor.engine import Batch, ByKey, Rows, row_chunks
 from obligor.fairness.approvals import passing, typed_table
 from obligor.fairness.groups import Attribute
 from obligor.fairness.sample import Sample, by_group, score_counts
@@ -62,13 +62,16 @@ def _refitted(card: Card, loans: Rows) -> Floats:
     terms = Terms(card, [(each - each.mean()) / factor for each in points])
     totals = loans.fold(Totals.of)
     likelihood = terms.derivatives(loans, totals)
-    flat = np.append(np.log(totals.good_weight / totals.bad_weight), np.zeros(len(points)))
+    guess = np.append(np.log(totals.good_weight / totals.bad_weight), np.zeros(len(points)))
     # A characteristic that gives every loan the same points has no multiplier to find.
-    moments = likelihood(flat).information
+    moments = likelihood(guess).information
     spread = moments.diagonal() / moments[0, 0] - (moments[0] / moments[0, 0]) ** 2
     idle = np.flatnonzero(spread[1:] < 1e-12).tolist()
-    flat[[1 + at for at in idle]] = 1
-    full = fit_multipliers(likelihood, flat, 0.0, idle, _ROUGH_STEP)
+    if card.scale:
+        middle = card.base.points + sum(float(each.mean()) for each in points)
+        guess = np.append((middle - card.scale.offset) / factor, np.ones(len(points)))
+    guess[[1 + at for at in idle]] = 1
+    full = fit_multipliers(likelihood, guess, 0.0, idle, _ROUGH_STEP)
     inverse = np.linalg.pinv(likelihood(full).information)
     fits = [full]
     for at in range(1, len(full)):
@@ -115,9 +118,8 @@ def drop_table(
         each = Outcomes.of(batch)
         return np.stack([each.counts(own, _LEVELS)[:, -2:] for own in variants.levels(batch)])
 
-    with one_blas_thread():
-        weights = sample.fold(approvals)
-        counts = sample.measured.fold(outcomes) if sample.measured else None
+    weights = sample.fold(approvals)
+    counts = sample.measured.fold(outcomes) if sample.measured else None
     ginis = np.full(size + 1, np.nan)
     if counts is not None:
         ginis[:] = [RiskCounts.of_groups(-np.arange(_LEVELS + 0.0), *c.T).gini for c in counts]

@@ -102,7 +102,9 @@ def protected_columns(rows: Rows, columns: Iterable[str]) -> list[str]:
 
     def telling(batch: Batch) -> ByKey[str, Counter[str]]:
         found = ByKey[str, Counter[str]]()
-        for name in (each for each in names if is_text(batch[each].dtype)):
+        for name in (
+            each for each in names if is_text(batch[each].dtype) and not vocabulary.is_id(each)
+        ):
             values, codes = distinct(batch[name])
             used = values.filter(np.bincount(codes, minlength=len(values)) > 0)
             if len(used) <= _MOST_SPELLINGS:

@@ -14,12 +14,12 @@ from obligor.fairness.groups import Attribute
 from obligor.fairness.sample import BORROWER, group_column
 from obligor.metrics import calibration
 from obligor.metrics.counts import RiskCounts
+from obligor.metrics.discrimination import as_gini, auc_estimate
 from obligor.metrics.intervals import Interval, two_sided_p, z_of
 from obligor.study.evidence import Measuring
 from obligor.validation import scored
 from obligor.validation.applicants import PD, SCORE
 from obligor.validation.clusters import clustered_counts
-from obligor.validation.performance import calibration_metrics, ranking_metrics
 
 _GROUP = "group"
 _MOST_BANDS = 5
@@ -48,7 +48,7 @@ def performance_tables(
             row |= {"largest": group == largest, "mean_pd": own.get("mean_pd", (None,))[0]}
             for name in ("bad_rate", "gini", "intercept", "slope"):
                 row |= with_interval(name, own.get(name))
-            for name in ("gini", "intercept"):
+            for name in ("gini", "intercept", "slope"):
                 pair = own.get(name), figures[largest].get(name) if group != largest else None
                 row[f"{name}_p"] = _differ_p(*pair, settings.confidence)
             rows.append(row)
@@ -77,8 +77,10 @@ def _figures(
     if model.kind == "pd":
         found["mean_pd"] = Interval(calibration.mean_pd(counts))
     if min(totals.goods, totals.bads) >= _LEAST_OF_A_CLASS:
-        found |= ranking_metrics(counts, settings.confidence)
-        found |= calibration_metrics(counts, settings) if model.kind == "pd" else {}
+        found["gini"] = as_gini(auc_estimate(counts, settings.confidence))
+        for name in ("intercept", "slope") if model.kind == "pd" else ():
+            if line := calibration.fit_line(counts, settings.confidence, name == "slope"):
+                found[name] = getattr(line, name)
     return found
 
 

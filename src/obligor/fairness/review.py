@@ -14,7 +14,7 @@ from obligor.card.rules import InCategories
 from obligor.data import vocabulary
 from obligor.data.column_type import ColumnType
 from obligor.data.names import Names, name_key
-from obligor.engine import Rows
+from obligor.engine import Rows, one_blas_thread
 from obligor.errors import ObligorError, quoted
 from obligor.fairness.age_rule import age_rule_table
 from obligor.fairness.approvals import typed_table
@@ -138,7 +138,9 @@ def review_tables(
     cutoffs = Cutoffs.of(card, sample, settings) if found else None
     if cutoffs and (compared := [each for each in found if len(each.named) > 1]):
         grouped = sample.map(partial(with_groups, compared))
-        tables |= _group_tables(card, grouped, compared, cutoffs, settings, evidence)
+        # The products here are small, and threads would spend longer waiting for each other.
+        with one_blas_thread():
+            tables |= _group_tables(card, grouped, compared, cutoffs, settings, evidence)
     summary = [
         {
             "attribute": each.column,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from obligor.card.model import Card
@@ -9,7 +10,8 @@ from obligor.card.scoring import Coded
 from obligor.data.loans import Totals
 from obligor.data.names import WEIGHT
 from obligor.data.table import Table
-from obligor.engine import Batch, Rows
+from obligor.data.text import categories
+from obligor.engine import Batch, Rows, one_blas_thread
 from obligor.fitting.baseline import recounted
 from obligor.fitting.multipliers import cells_in
 from obligor.rejects.declined import LEFT_OUT, read_declined
@@ -57,6 +59,18 @@ class RejectInference:
         return f"<Reject inference ({used}): {self.card!r}, tables {', '.join(self.tables)}>"
 
 
+def _with_outcome(table: Table, recipe: Recipe) -> int:
+    """Rows with something in the outcome column, as there would be if accepts had slipped in."""
+    if (column := table.names.get(recipe.target)) is None:
+        return 0
+
+    def filled(batch: Batch) -> int:
+        found = categories(batch[column])
+        return int(np.array([bool(each) for each in found.values])[found.codes].sum())
+
+    return table.rows.fold(filled)
+
+
 def analyse_rejects(
     card: Card, accepts: Accepts, table: Table, recipe: Recipe, settings: RejectSettings
 ) -> RejectInference:
@@ -64,7 +78,8 @@ def analyse_rejects(
     declined = read_declined(card, table, recipe, settings, accepts.window)
     peers = accepts.same_period if declined.dated else accepts.every
     share, source = declined.share(peers.fold(Totals.of), settings)
-    inferred = infer(card, accepts.train, declined, share, settings, recipe.scale)
+    pinned = [name for name, own in recipe.bins.items() if own.is_bounded]
+    inferred = infer(card, accepts.train, declined, share, settings, recipe.scale, pinned)
     read = declined.applicants
     summary = {
         "source": read.name,
@@ -74,13 +89,15 @@ def analyse_rejects(
         "rows_read": read.rows_read,
         "rejects": round(declined.totals.loans),
         **{name: read.left_out.get(reason, 0) for name, reason in LEFT_OUT.items()},
+        "with_outcome": _with_outcome(table, recipe),
         "dated": declined.dated if accepts.window else None,
         "share": share,
         "share_from": source,
         "accepts_weighted": WEIGHT in peers.columns(),
     }
     tables = {"rejects": pl.DataFrame([summary], schema_overrides={"dated": pl.Boolean})}
-    tables |= inference_tables(inferred, accepts.stage, accepts.observed)
+    with one_blas_thread():
+        tables |= inference_tables(inferred, accepts.stage, accepts.observed)
 
     def code(batch: Batch) -> Coded:
         return Coded(cells_in(card, batch), [], 0.0, {})

@@ -21,6 +21,7 @@ from obligor.data.loans import Totals
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError
 from obligor.fitting.multipliers import fit_multipliers
+from obligor.fitting.regression import EXACT_STEP
 from obligor.rejects.bands import ACCEPTS_PD, Bands
 from obligor.rejects.declined import Declined
 from obligor.rejects.methods import Assumption, Population
@@ -33,6 +34,8 @@ LEAST_MULTIPLIER = 0.1
 """An assumption may weaken a characteristic that the outcomes support, but never reverse it."""
 # A change this small is the noise of fitting, and leaves the card exactly as it was.
 _NO_CHANGE = 1e-7
+# The step after one this small changes no figure that the sensitivity table prints.
+_ROUGH_STEP = 0.005
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,12 @@ def infer(
     rejects = declined.beside(totals, share).map(with_pd).keep()
     population = Population(terms, accepts, totals, rejects, Bands.of(accepts, rejects, settings))
     floors, changes = observed[1:] - 1 + LEAST_MULTIPLIER, {}
-    for each in assumptions(settings):
-        likelihood = partial(population.likelihood, each)
-        change = fit_multipliers(likelihood, observed, floors, fixed) - observed
-        changes[each] = change.round(PLACES) * (np.abs(change).max() > _NO_CHANGE)
     chosen = Assumption(settings.method, settings.uplift)
+    for each in assumptions(settings):
+        tolerance = EXACT_STEP if each == chosen else _ROUGH_STEP
+        likelihood = partial(population.likelihood, each)
+        change = fit_multipliers(likelihood, observed, floors, fixed, tolerance) - observed
+        changes[each] = change.round(PLACES) * (np.abs(change).max() > _NO_CHANGE)
     cards = {each: adjustable.moved(change) for each, change in changes.items()}
     record = Inference(
         **chosen._asdict(), share=round(share, PLACES), rejects=round(declined.totals.loans)

@@ -60,7 +60,7 @@ def _attribute(results: FairLending, name: str) -> dict[str, Any]:
         "has_review": len(approvals) > len(passed),
         "charts": _charts(tables, passed, group, reference, limit),
         "performance": _with_ranges(performance, "bad_rate", "gini", "intercept", "slope"),
-        "drops": _drops(tables, group),
+        "drops": _drops(tables, group, results.rows("fair_scored", column=name)),
         "refitted": tables["fair_drops"]["refitted"][0],
     }
 
@@ -81,10 +81,19 @@ def _charts(
     return charts
 
 
-def _drops(tables: dict[str, pl.DataFrame], group: str) -> pl.DataFrame:
+def _drops(
+    tables: dict[str, pl.DataFrame], group: str, scored: list[dict[str, Any]]
+) -> pl.DataFrame:
     """The card as it is, then without each characteristic, the kindest to the group first."""
     drops = tables["fair_drops"].filter(group=group).rename({"dropped": "characteristic"})
-    mark = pl.when("proxy").then(pl.lit("proxy")).otherwise(pl.lit(""))
+    itself = pl.col("characteristic").is_in([row["used_by"] for row in scored])
+    mark = (
+        pl.when(itself)
+        .then(pl.lit("uses it"))
+        .when("proxy")
+        .then(pl.lit("proxy"))
+        .otherwise(pl.lit(""))
+    )
     strengths = tables["fair_proxies"].select("characteristic", "cramers_v", mark=mark)
     gaps = tables["fair_gaps"].filter(group=group).select("characteristic", "points")
     for other in (strengths, gaps):

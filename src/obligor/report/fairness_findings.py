@@ -5,13 +5,14 @@ from typing import Any
 
 from obligor.errors import counted, listed, quoted
 from obligor.fairness.age_rule import BROKEN, HOLDS
-from obligor.fairness.dropping import NOTHING
 from obligor.fairness.impact import PASSED
 from obligor.fairness.review import FairLending
 from obligor.fairness.sample import ASSUMED_RATE
 from obligor.report.findings import Finding, Level, most_serious_first
 from obligor.report.formats import estimate, fixed, percent, signed
 from obligor.study.fairness import ASSUMED_APPROVAL_RATE
+
+_VISIBLE_CHANGE = 0.01
 
 
 def ranged(row: dict[str, Any], name: str) -> tuple[Any, Any, Any]:
@@ -108,6 +109,14 @@ def _impact(results: FairLending, name: str) -> Iterator[Finding]:
             f"{estimate(ranged(lowest, 'ratio'), 'fixed', 2)}, of {quoted(lowest['group'])}"
             f"{'' if lowest['decision'] == PASSED else ', for approval without review'}.",
         )
+        curve = results.rows("fair_curve", attribute=name)
+        under = [row for row in curve if row["ratio"] is not None and row["ratio"] < limit]
+        if last := max(under, key=lambda row: (row["overall_rate"], -row["ratio"]), default=None):
+            yield Finding(
+                "note",
+                f"By {quoted(name)}, a cut-off that passed {last['overall_rate']:.0%} of all would "
+                f"give {quoted(last['group'])} a ratio of {fixed(last['ratio'], 2)}.",
+            )
 
 
 def _evidence(proxy: dict[str, Any], level: float) -> str:
@@ -133,7 +142,7 @@ def _proxies(results: FairLending, name: str) -> Iterator[Finding]:
     ]
     flagged = results.rows("fair_approvals", attribute=name, group=group, flagged=True)
     best = max(drops, key=lambda row: row["ratio"], default=None)
-    if best and best["dropped"] != NOTHING and (proxies or flagged):
+    if best and best["ratio_change"] >= _VISIBLE_CHANGE and (proxies or flagged):
         cost = (
             "" if best["gini"] is None else f", and moves Gini by {signed(best['gini_change'], 3)}"
         )
@@ -148,7 +157,7 @@ def _proxies(results: FairLending, name: str) -> Iterator[Finding]:
 def _outcomes(results: FairLending, name: str) -> Iterator[Finding]:
     """Each group is set against the largest, since a card that errs for all is another matter."""
     own = results.rows("fair_performance", attribute=name)
-    tests = sum(row[p] is not None for row in own for p in ("gini_p", "intercept_p"))
+    tests = sum(row[p] is not None for row in own for p in ("gini_p", "intercept_p", "slope_p"))
     if not tests:
         return
     largest, level = next(row for row in own if row["largest"]), (1 - results.confidence) / tests
@@ -162,6 +171,10 @@ def _outcomes(results: FairLending, name: str) -> Iterator[Finding]:
                 f"{percent(row['mean_pd'])} for a bad rate of {percent(row['bad_rate'])}, and "
                 f"{percent(largest['mean_pd'])} for {percent(largest['bad_rate'])}"
             )
+        if row["slope_p"] is not None and row["slope_p"] < level:
+            side = "more" if row["slope"] < largest["slope"] else "less"
+            slopes = f"{fixed(row['slope'], 2)} and {fixed(largest['slope'], 2)}"
+            found.append(f"the PDs are {side} extreme for {against}: the slopes are {slopes}")
         if row["gini_p"] is not None and row["gini_p"] < level:
             side = "worse" if row["gini"] < largest["gini"] else "better"
             ginis = f"{fixed(row['gini'])} and {fixed(largest['gini'])}"

@@ -141,6 +141,12 @@ def _sample(summary: dict[str, Any]) -> Iterator[Finding]:
             f"Rejects are taken to be {percent(summary['share'])} of all applicants, from the "
             f"sizes of the two files. {why} state the true share in rejects.share.",
         )
+    if filled := summary["with_outcome"]:
+        yield Finding(
+            "attention",
+            f"The outcome column is filled in for {counted(filled, 'row')} of the rejects, and was "
+            "ignored. If those are accepted loans, take them out of that file.",
+        )
     if summary["dated"] is False:
         yield Finding(
             "note",

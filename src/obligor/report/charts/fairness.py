@@ -20,7 +20,11 @@ def ratio_chart(approvals: pl.DataFrame, min_ratio: float) -> Chart:
         traces.append(dots | {"error_x": bars | {"thickness": 2}, "marker": {"size": 9}})
     labels = [plain(name, 22) for name in approvals["group"]]
     layout = {
-        "xaxis": axis("Approval rate over the reference group's", hoverformat=".3f"),
+        "xaxis": axis(
+            "Approval rate over the reference group's",
+            hoverformat=".3f",
+            autorangeoptions={"include": min_ratio - 0.03},
+        ),
         "yaxis": axis(tickvals=values(approvals["place"]), ticktext=labels, range=ends),
         "showlegend": False,
         "hovermode": "y",
