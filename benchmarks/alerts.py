@@ -1,7 +1,7 @@
 """How often monitoring raises a false alarm, and how soon it catches a real change."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -14,10 +14,11 @@ import obligor
 from benchmarks.timing import show
 from obligor.arrays import Floats
 from obligor.simulate.lender import NO_BUREAU_FILE
+from obligor.study.monitoring import Triggers
 
 HISTORIES, MONTHS, CHANGE_AT = 200, 24, 12
 VOLUMES = (500, 20_000)
-DEVELOPMENT_LOANS = (3000, 10_000, 30_000)
+DEVELOPMENT_LOANS, SMALL_SAMPLE, SMALL_HISTORIES = (10_000, 30_000), 3000, 60
 APPROVAL_RATE, BAD_RATE = 0.8, 0.05
 PSI, BAD_RATE_FACTOR, GINI_DROP = 0.30, 1.4, 0.15
 QUIET = "Undisturbed"
@@ -44,18 +45,19 @@ def universe(size: int) -> tuple[pl.DataFrame, Floats]:
 class Lender:
     """One history's lender, with a card and cut-off of its own.
 
-    Seeds take turns over the size of the development sample, and over whether the file holds all
-    applicants or booked loans only. Either way, only booked loans have outcomes.
+    With an even seed its file holds all applicants, and with an odd one booked loans only. Either
+    way, only booked loans have outcomes.
     """
 
     applicants: pl.DataFrame
     log_odds: Floats
     seed: int
+    development_loans: int
 
     @cached_property
     def card(self) -> obligor.Card:
         rng = np.random.default_rng([self.seed, 0])
-        rows = rng.integers(0, len(self.log_odds), DEVELOPMENT_LOANS[self.seed % 3])
+        rows = rng.integers(0, len(self.log_odds), self.development_loans)
         bad = rng.random(len(rows)) < special.expit(self.log_odds[rows])
         loans = self.applicants[rows].with_columns(bad=bad)
         card = obligor.fit(loans, "bad", bins={"bureau_score": {"special": NO_BUREAU_FILE}})
@@ -67,6 +69,15 @@ class Lender:
         scored = self.card.score(self.applicants).select("score", booked=booked)
         scored = scored.with_columns(log_odds=self.log_odds).with_row_index()
         return scored.filter("booked") if self.seed % 2 else scored
+
+    @property
+    def true_miss(self) -> float:
+        """How far the card's mean PD on booked loans is from the truth, before any change."""
+        booked = self.scored.filter("booked")
+        predicted = self.card.score(self.applicants)["pd"].gather(booked["index"]).to_numpy()
+        return abs(
+            float(special.expit(booked["log_odds"].to_numpy()).mean() / predicted.mean()) - 1
+        )
 
     def future(self, change: str) -> tuple[Floats | None, Floats]:
         """How likely each applicant is to be drawn after a change, and each one's PD."""
@@ -131,31 +142,39 @@ def _blunted(score: Floats, booked: np.ndarray, pd: Floats) -> Floats:
     return np.asarray(mean + (pd - mean) * (1 - GINI_DROP / gini))
 
 
-def experiment(histories: int, volumes: tuple[int, ...], size: int = 200_000) -> pl.DataFrame:
+def experiment(
+    histories: int,
+    volumes: tuple[int, ...],
+    changes: Sequence[str] = (QUIET, *RULES),
+    samples: Sequence[int] = DEVELOPMENT_LOANS,
+    size: int = 200_000,
+) -> pl.DataFrame:
     """A row per history, volume and change: any alarm, and the months to the right one."""
     applicants, log_odds = universe(size)
     rows = []
     for seed in range(histories):
-        lender = Lender(applicants, log_odds, seed)
+        lender = Lender(applicants, log_odds, seed, samples[seed // 2 % len(samples)])
+        facts = (lender.development_loans, lender.true_miss > Triggers().miss)
         for volume in volumes:
-            for change in (QUIET, *RULES):
+            for change in changes:
                 alarms = lender.alarms(volume, change)
                 after = [
                     m - CHANGE_AT + 1
                     for m, rule in alarms
                     if rule == RULES.get(change) and m >= CHANGE_AT
                 ]
-                development = DEVELOPMENT_LOANS[seed % 3]
-                rows.append((volume, change, development, bool(alarms), min(after, default=None)))
+                rows.append((volume, change, *facts, bool(alarms), min(after, default=None)))
         print(f"{seed + 1} of {histories}", end="\r", file=sys.stderr)
-    schema = ["volume", "change", "development", "alarmed", "months"]
+    schema = ["volume", "change", "development", "truly_off", "alarmed", "months"]
     return pl.DataFrame(rows, schema, schema_overrides={"months": pl.Int64}, orient="row")
 
 
 def _false_alarms(results: pl.DataFrame) -> Iterator[list[str]]:
     for own in results.filter(change=QUIET).partition_by("volume"):
-        parts = [own, *(own.filter(development=size) for size in DEVELOPMENT_LOANS)]
-        yield [f"{own['volume'][0]:,}", *(f"{p['alarmed'].sum()} of {len(p)}" for p in parts)]
+        samples = " or ".join(f"{size:,}" for size in own["development"].unique().sort())
+        alarmed, off = own["alarmed"].sum(), own.filter("alarmed")["truly_off"].sum()
+        share = f"{alarmed} of {len(own)} ({alarmed / len(own):.1%})"
+        yield [f"{own['volume'][0]:,}", samples, share, str(off)]
 
 
 def _delays(results: pl.DataFrame) -> Iterator[list[str]]:
@@ -169,7 +188,8 @@ def _delays(results: pl.DataFrame) -> Iterator[list[str]]:
 def run() -> None:
     """False alarms and delays in 200 simulated histories of 24 months."""
     results = experiment(HISTORIES, VOLUMES)
-    sizes = [f"Built on {size:,}" for size in DEVELOPMENT_LOANS]
-    show(["Loans a month", "Undisturbed, with an alarm", *sizes], _false_alarms(results))
+    small = experiment(SMALL_HISTORIES, VOLUMES, [QUIET], [SMALL_SAMPLE])
+    headings = ["Loans a month", "Card built on", "With an alarm", "Of those, truly over 20% off"]
+    show(headings, [*_false_alarms(results), *_false_alarms(small)])
     limits = ["Caught in 1 month", "2", "3", "6", "12"]
     show(["Loans a month", "Change", *limits, "Median months"], _delays(results))

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -111,6 +112,13 @@ def test_the_demo_comes_near_the_true_pd(tmp_path):
         results.card.selection().filter(column="account_adjustment")["step"].item()
         == "after lending"
     )
+    assert results.loop.monitoring.action == "recalibrate"
+    old, new = results.loop.comparison.tables["metrics"].to_dicts()
+    assert old["mean_pd"] < 0.8 * new["bad_rate"] < new["mean_pd"] < 1.1 * new["bad_rate"]
+    links = re.findall(r'href="([\w./]+)"', (results.folder / "index.html").read_text())
+    assert sum(link.endswith("report.html") for link in links) == 4
+    assert all((results.folder / link).is_file() for link in links)
+    assert all(obligor.verify(results.folder / name) for name in ("monitoring", "comparison"))
     with pytest.raises(ObligorError, match="holds loans.csv, which this run reads"):
         obligor.build(results.folder / "study.toml", results.folder, force=True)
 

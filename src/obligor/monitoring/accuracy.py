@@ -1,8 +1,11 @@
 """Whether bad rates are where the card said that they would be."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from obligor.metrics.counts import RiskCounts
+from obligor.metrics.intervals import CONFIDENCE
 from obligor.monitoring.cohorts import Cohort, calibration_figures
 from obligor.monitoring.signals import ACTIONS, Judge, Signal, State
 from obligor.monitoring.tally import summed
@@ -29,22 +32,25 @@ def accuracy_signals(
         words = {}
         if state == "within noise":
             counts = summed(each.span.everyone for each in run).counts("pd")
-            together = calibration_figures(counts, 0.5)
-            p = together["jeffreys_p"] if side > 0 else 1 - together["jeffreys_p"]
-            if p < judge.alpha(2):
+            # No card is exact even when new, so chance is counted from half way to the limit.
+            allowed = replace(
+                counts, risk=(counts.risk * (1 + side * triggers.miss / 2)).clip(0, 1)
+            )
+            p = calibration_figures(allowed, CONFIDENCE)["jeffreys_p"]
+            if (p if side > 0 else 1 - p) < judge.alpha(2):
                 holds = gini.state not in ACTIONS
                 act = judge.action("recalibrate" if holds else "rebuild")
                 state = act if len(run) >= triggers.miss_cohorts else "watch"
                 moved = any(run[0].span.first <= each.period <= cohort.span.last for each in drift)
-                words = {
-                    "evidence": _evidence(run, together, p),
-                    "cause": _cause(side, holds, moved),
-                }
+                cause = _cause(side, holds, moved, from_the_start=run[0] is cohorts[0])
+                words = {"evidence": _evidence(run, counts), "cause": cause}
         where = {**cohort.span.names, "segment": judge.segment, **words}
         yield Signal(**where, rule="calibration", subject="bad rate", value=ratio, state=state)
 
 
-def _evidence(run: Sequence[Cohort], figures: dict[str, Any], p: float) -> str:
+def _evidence(run: Sequence[Cohort], counts: RiskCounts) -> str:
+    figures = calibration_figures(counts, CONFIDENCE)
+    p = min(figures["jeffreys_p"], 1 - figures["jeffreys_p"])
     first, last = run[0].span.first, run[-1].span.last
     when = f"In {first}" if first == last else f"From {first} to {last}"
     running = f", in {len(run)} cohorts running" * (len(run) > 1)
@@ -55,7 +61,7 @@ def _evidence(run: Sequence[Cohort], figures: dict[str, Any], p: float) -> str:
     )
 
 
-def _cause(side: int, ranking_holds: bool, population_moved: bool) -> str:
+def _cause(side: int, ranking_holds: bool, population_moved: bool, from_the_start: bool) -> str:
     advice = f"{HOPEFUL}: tighten" if side > 0 else f"{CAUTIOUS}: there is room to loosen"
     ranking = "The ranking holds" if ranking_holds else "The ranking has weakened too"
     if population_moved:
@@ -64,4 +70,5 @@ def _cause(side: int, ranking_holds: bool, population_moved: bool) -> str:
         why = "Loans that look the same do worse, as in a downturn or with weaker collections."
     else:
         why = "Loans that look the same do better, or were not yet mature when they were counted."
-    return f"The card is {advice}. {ranking}. {why}"
+    always = " It has been so from the first cohort, so the card may never have fitted these loans."
+    return f"The card is {advice}. {ranking}. {why}{always * from_the_start}"

@@ -18,6 +18,7 @@ _NO = ("0", "n", "no", "f", "decline", "declined", "reject", "rejected", "withdr
 _WINDOW = 0.05
 # Overrides let a few loans through. Drift tilts the scores, but never this much in so short a way.
 _MOST_LEAK = 0.25
+_LEAST_DECLINED = 0.015
 _CLIFF_P = 1e-5
 _TOO_FEW_TO_MISS = 5
 
@@ -67,6 +68,7 @@ def cliff(
         both = under + over
         ratio = special.rel_entr(under, both * share) + special.rel_entr(over, both * (1 - share))
         steep = (under * due_over < _MOST_LEAK * over * due_under) & (over > _MOST_LEAK * due_over)
+        steep &= due[cut] >= _LEAST_DECLINED * due[-1]
         # In the far tail, or with many loans further down, a step is no cut-off.
         steep &= (due[-1] - due[cut] >= window) & (seen[cut] < _MOST_LEAK * due[cut])
         return ratio, steep & (special.betainc(over + 1e-9, under + 1, 1 - share) < _CLIFF_P)

@@ -17,7 +17,8 @@ from obligor.monitoring.tally import SQUARES, WEIGHT, Tally
 
 # Drift moves a share or a size by a fraction. A fault multiplies it.
 _FACTOR = 3.0
-_LEAST_SHARE = 0.05
+_JUMPS = ((_FACTOR, 0.1), (10.0, 0.03))
+"""A share has jumped if its odds are multiplied by so much, and it moves by so much."""
 _STUCK, _VARIED = 0.98, 0.8
 _MANY_UNREADABLE = 0.01
 _LEAST_FOR_A_SIZE = 10
@@ -83,8 +84,8 @@ def differs(before: float, after: float, sizes: tuple[float, float], z: float) -
 
 def _jumped(before: float, after: float, sizes: tuple[float, float], z: float) -> bool:
     low, high = sorted((before, after))
-    multiplied = high * (1 - low) >= _FACTOR * low * (1 - high)
-    return high - low >= _LEAST_SHARE and multiplied and differs(before, after, sizes, z)
+    large = (high * (1 - low) >= k * low * (1 - high) and high - low >= gap for k, gap in _JUMPS)
+    return any(large) and differs(before, after, sizes, z)
 
 
 def _of_input(
@@ -105,7 +106,7 @@ def _of_input(
         for word, before, after in (("Blank", profile.blank, blank), ("Zero", profile.zero, zero)):
             if _jumped(before, after := max(float(after), 0), sizes, z):
                 filled = word == "Zero" and after > before and blank < profile.blank / _FACTOR
-                cause = "Blanks may now be filled with 0. " * filled + _FEED
+                cause = "Blanks may now be filled with 0. " * bool(filled) + _FEED
                 yield after, f"{word} in {after:.1%} of rows, against {before:.1%} before.", cause
         yield from _unit(sums, profile, sizes, z)
     if unreadable:

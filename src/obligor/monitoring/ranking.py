@@ -45,6 +45,11 @@ class Fall(NamedTuple):
     """None for the baseline."""
     recent: Level
 
+    @property
+    def tests(self) -> int:
+        """How many such falls were looked at. A peak could have been in any earlier cohort."""
+        return 2 * len(_WINDOWS) * (self.recent.start if self.peak else 1)
+
 
 @dataclass(frozen=True)
 class History:
@@ -61,10 +66,13 @@ class History:
     def of(cls, cohorts: Sequence[Cohort]) -> "History":
         known = all(each.expected for each in cohorts)
         expected, shared = np.array([(known and e.expected) or (0.0, 0.0) for e in cohorts]).T
-        # A variance near 0 comes from a small cohort's luck, and must not make it look sure.
-        bads = np.array([each.counts.effective_bads for each in cohorts])
-        variances = np.maximum([each.variance for each in cohorts], 0.1 / bads)
-        gaps = np.array([each.counts.gini for each in cohorts]) - expected
+        ginis, bads, goods = np.array(
+            [(c.counts.gini, c.counts.effective_bads, c.counts.effective_goods) for c in cohorts]
+        ).T
+        # A lucky cohort also understates its own variance, so that is at least the usual one.
+        usual = expected if known else ginis.cumsum() / np.arange(1, len(ginis) + 1)
+        least = np.maximum(1 - usual**2, 0.01) / 4 * (1 / bads + 1 / goods)
+        variances, gaps = np.maximum([each.variance for each in cohorts], least), ginis - expected
         return cls(cohorts, gaps, variances, shared, bads, known)
 
     def level(self, start: int, stop: int) -> Level:
@@ -84,16 +92,20 @@ class History:
 
     def falls(self, latest: int, peaks: Sequence[Level | None]) -> Iterator[Fall]:
         """Each window that ends at `latest`, against the baseline and the peak before it."""
-        own = self.level(latest, latest + 1)
+        ends = [
+            self.level(latest - back, latest + 1) for back in range(min(latest + 1, _WINDOWS[-1]))
+        ]
         for length in (each for each in _WINDOWS if each <= latest + 1):
-            recent = self.level(latest + 1 - length, latest + 1)
-            rivals = [(None, 0.0, recent.shared)] * self.has_baseline
-            options: list[tuple[Level | None, float, float]] = [*rivals]
+            recent = ends[length - 1]
+            # A window cannot speak for its latest cohorts if they have clearly recovered.
+            surely = max(each.gap - 2 * math.sqrt(each.variance) for each in ends[:length])
+            options: list[tuple[Level | None, float, float]] = []
+            if self.has_baseline:
+                options.append((None, 0.0, recent.shared))
             if peak := peaks[recent.start]:
                 options.append((peak, peak.gap, peak.variance + abs(peak.shared - recent.shared)))
             for level, top, variance in options:
-                # A window cannot speak for a latest cohort that has clearly recovered.
-                size = min(top - recent.gap, top - own.gap + 2 * math.sqrt(own.variance))
+                size = top - max(recent.gap, surely)
                 z = (top - recent.gap) / math.sqrt(variance + recent.variance)
                 yield Fall(size, z, level, recent)
 
@@ -123,14 +135,16 @@ def ranking_signals(cohorts: Sequence[Cohort], judge: Judge) -> Iterator[tuple[S
         history.peaks() if history else [],
         {c.span.last: i for i, c in enumerate(judged)},
     )
-    least, z = judge.triggers.gini_drop, judge.z(2 * len(_WINDOWS))
+    least, stands = judge.triggers.gini_drop, False
     for cohort in cohorts:
         state: State = "too few"
         evidence, cause, shape = "", "", None
         if history and (latest := places.get(cohort.span.last)) is not None:
             large = [each for each in history.falls(latest, peaks) if each.size >= least]
             state = "within noise" if large else "ok"
-            if sure := [each for each in large if each.z >= z]:
+            # Once proved, a fall stands for as long as it is large, so that no alert flickers.
+            sure = [each for each in large if stands or each.z >= judge.z(each.tests)]
+            if stands := bool(sure):
                 fall = max(sure, key=lambda each: each.z)
                 shape, began = history.shape(latest, history.has_baseline)
                 state, evidence = judge.action("rebuild"), _evidence(history, fall)

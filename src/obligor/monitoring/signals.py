@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
@@ -83,23 +83,12 @@ def check_table(signals: Sequence[Signal]) -> pl.DataFrame:
     return pl.DataFrame(rows, _SCHEMA)
 
 
-def alert_table(checks: pl.DataFrame, segments: Sequence[str]) -> pl.DataFrame:
-    """Those that stand come first, and then the gravest. Segments that all move are one alert."""
-    rows = checks.filter(pl.col("state").is_in(ACTIONS)).rename({"state": "action"})
-    columns = Counter(_column(name) for name in segments if name != ALL)
-    kept = []
-    for group in rows.partition_by("period", "rule", "subject"):
-        alerts = group.to_dicts()
-        overall = next((each for each in alerts if each["segment"] == ALL), None)
-        moved = Counter(_column(each["segment"]) for each in alerts if each is not overall)
-        if overall:
-            broad = {column for column in moved if 2 * moved[column] > columns[column]}
-            alerts = [e for e in alerts if e is overall or _column(e["segment"]) not in broad]
-            if narrow := [each["segment"] for each in alerts if each is not overall]:
-                overall["cause"] += f" It is concentrated in {', '.join(narrow[:4])}."
-            elif broad:
-                overall["cause"] += f" It shows across {' and '.join(sorted(broad))}."
-        kept += alerts
+def alert_table(checks: pl.DataFrame) -> pl.DataFrame:
+    """Those that stand come first, and then the gravest."""
+    rows = checks.filter(~pl.col("state").is_in(NOT_JUDGED)).rename({"state": "action"})
+    keys = ("period", "rule", "subject")
+    alerted = rows.filter(pl.col("action").is_in(ACTIONS).any().over(keys))
+    kept = [alert for group in alerted.partition_by(keys) for alert in _gathered(group.to_dicts())]
     order = [
         ~pl.col("standing"),
         pl.col("action").cast(pl.Enum(ACTIONS)),
@@ -110,6 +99,22 @@ def alert_table(checks: pl.DataFrame, segments: Sequence[str]) -> pl.DataFrame:
     ]
     ranked = pl.DataFrame(kept, rows.schema).sort(*order, "segment", "subject")
     return ranked.with_columns(rank=pl.int_range(1, pl.len() + 1))
+
+
+def _gathered(checks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The alerts of one check in one period. Segments that only echo the whole are left out."""
+    alerts = [each for each in checks if each["action"] in ACTIONS]
+    overall = next((each for each in alerts if each["segment"] == ALL), None)
+    if overall is None:
+        return alerts
+    # A large segment is the first to prove a change that all share, so the unproved count too.
+    votes = Counter[str]()
+    for each in checks:
+        votes[_column(each["segment"])] += -1 if each["action"] == "ok" else 1
+    apart = [e for e in alerts if e is not overall and votes[_column(e["segment"])] <= 0]
+    if apart:
+        overall["cause"] += f" It stands out in {', '.join(e['segment'] for e in apart[:4])}."
+    return [overall, *apart]
 
 
 def _column(segment: str) -> str:

@@ -23,6 +23,7 @@ from obligor.study.settings import Study
 
 # The characteristics were chosen once already. Only one that now runs backwards has to go.
 _KEEP_ALL = {"min_iv": 0, "noise_rate": 1, "max_p": 1, "max_correlation": 1, "max_blank_share": 1}
+_METHOD = {"method", "interactions", "imbalance"}
 _NEVER_NAMED = 10**12
 
 
@@ -57,6 +58,11 @@ def started_from(study: Study, card: Card) -> Study:
     if study.features is None:
         changes["features"] = list(dict.fromkeys(n for c in card.characteristics for n in c.inputs))
         changes["selection"] = _KEEP_ALL | study.selection.model_dump(exclude_unset=True)
+    if card.intercept and not any(each.coefficient for each in card.characteristics):
+        pairs = sum(len(each.inputs) > 1 for each in card.characteristics)
+        changes |= (
+            {} if study.model_fields_set & _METHOD else {"method": "joint", "interactions": pairs}
+        )
     if card.scale and "scale" not in study.model_fields_set:
         changes["scale"] = {**dict(card.scale), "base": "row" if card.base.exact else "spread"}
     return study.model_copy(update=changes)

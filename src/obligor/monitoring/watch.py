@@ -48,7 +48,7 @@ def watch(card: Card, data: Source, settings: Watching) -> Monitoring:
         judge = Judge(settings.triggers, segment, len(by_segment) - 1)
         history.follow(by_segment[segment], judge, found)
     checks = check_table(found.signals)
-    tables = {"alerts": alert_table(checks, list(by_segment)), "checks": checks}
+    tables = {"alerts": alert_table(checks), "checks": checks}
     tables |= {name: pl.DataFrame(found.rows[name], schema) for name, schema in SCHEMAS.items()}
     unused = card.outcome and not settings.target and new.table.names.get(card.outcome.column)
     notes = [*new.notes, *reading, *history.notes(tables)]

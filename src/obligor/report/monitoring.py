@@ -19,7 +19,9 @@ from obligor.validation.stability import SCORE
 def monitoring_report(results: Monitoring) -> str:
     """One verdict and the grid of checks, then the alerts and the trends."""
     periods, checks = results.overall("periods")["period"].to_list(), results.overall("checks")
-    in_segments = results.tables["checks"].filter(pl.col("segment") != ALL)
+    # That no fault was found says little of a segment which is too small for the other checks.
+    telling = (pl.col("rule") != "data_fault") | (pl.col("state") != "ok")
+    in_segments = results.tables["checks"].filter(pl.col("segment") != ALL, telling)
     csi = checks.filter(rule="csi")
     cohorts = results.overall("cohorts")
     return render(

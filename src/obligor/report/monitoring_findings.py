@@ -20,7 +20,7 @@ _HEADINGS = {
     "cutoff": "the cut-off has moved",
 }
 _NEXT = {
-    "recalibrate": "obligor recalibrate writes a card with the same bins and true odds.",
+    "recalibrate": "The bins can stay: run obligor recalibrate on the recent cohorts.",
     "rebuild": "Build on newer loans, with start_from if the bins should stay.",
 }
 
@@ -49,19 +49,22 @@ def alert_heading(alert: dict[str, Any]) -> str:
 def verdict(results: Monitoring) -> Verdict:
     """What to do now, by the alerts that stand."""
     standing, action = results.alerts.filter("standing"), results.action
-    faults = standing.filter(rule="data_fault", action="investigate")["subject"].unique().sort()
+    faults = (
+        standing.filter(rule="data_fault", action="investigate", segment=ALL)["subject"]
+        .unique()
+        .sort()
+    )
     if action is None or action == "watch":
         return _quiet(results, len(standing))
-    gravest = standing.filter(action=action).to_dicts()
-    first = gravest[0]
-    reasons = list(dict.fromkeys(map(_reason, gravest)))
-    more = f", and {len(reasons) - 2} more" * (len(reasons) > 2)
-    text = f"Since {first['since']}, {'; '.join(reasons[:2])}{more}."
+    first = standing.row(0, named=True)
+    text = f"Since {first['since']}, {_reason(first)}."
+    if others := len(standing) - 1:
+        text += f" {counted(others, 'other alert')} {'stands' if others == 1 else 'stand'} too."
     if action == "investigate":
         headline = "Mend the data" if first["rule"] == "data_fault" else "Investigate"
         return Verdict("attention", headline, f"{text} No trigger calls for a new card.")
     if len(faults):
-        advice = f"Mend the data fault in {', '.join(faults)} first, since it may be the cause."
+        advice = f"First look at the data fault in {', '.join(faults)}, which may be the cause."
     else:
         advice = _NEXT[action]
     return Verdict("problem", f"{action.capitalize()} the card", f"{text} {advice}")

@@ -67,7 +67,10 @@ def points_chart(stability: pl.DataFrame) -> Chart:
         "colorbar": {"thickness": 10, "outlinewidth": 0},
         "hovertemplate": "%{y}, %{x}: %{z:+.1f} points<extra></extra>",
     }
-    layout = {"xaxis": period_axis(periods), "yaxis": axis(type="category", showgrid=False)}
+    # The names take half of a phone's width, which leaves room for few ticks.
+    across = period_axis(periods)
+    across["tickvals"] = across["tickvals"][::2]
+    layout = {"xaxis": across, "yaxis": axis(type="category", showgrid=False)}
     title = "Points by which each characteristic moved the mean score"
     return Chart(title, [trace], layout, height=max(70 + 22 * len(parts), 160))
 
