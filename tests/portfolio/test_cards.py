@@ -47,6 +47,32 @@ def test_the_list_of_a_month_ignores_later_ones(book, panel, behavioural):
     )
 
 
+def test_an_extract_shorter_than_the_cards_memory_is_refused_or_flagged(book, panel):
+    looks_back = {"features": [{"kind": "worst_dpd", "months": 6}]}
+    card = obligor.build(panel, panel=panel, behaviour=looks_back, **QUICK).card
+
+    def listed(since, loans=book.loans):
+        rows = book.panel.filter(pl.col("month") >= since)
+        return portfolio.collections_list(rows, card, loans=loans, **book.columns)
+
+    with pytest.raises(ObligorError, match="needs 6 months of history.*Give the whole history"):
+        listed(date(2023, 2, 1))
+    assert_frame_equal(listed(date(2023, 1, 1)), listed(date(2000, 1, 1)))
+    undated = pl.when(pl.col("funded_on") < date(2023, 2, 1)).then("funded_on")
+    flagged = listed(date(2000, 1, 1), book.loans.with_columns(undated)).filter(
+        flags="short history"
+    )
+    assert set(
+        flagged.join(book.loans, left_on="id", right_on="loan_id")["funded_on"].dt.month()
+    ) == {2, 3, 4}
+
+
+def test_days_past_due_stays_on_the_card_where_it_varies(panel, behavioural):
+    assert "dpd" in [each.name for each in behavioural.characteristics]
+    never_late = {"outcome": {"days": 1, "horizon": 1}}
+    assert not obligor.build(panel, panel=panel, behaviour=never_late, **QUICK).study.selection.keep
+
+
 def test_a_forecast_alone_never_starts_legal_action(panel, behavioural):
     bands = {"contact_pd": 0, "restructure_pd": 0, "legal_pd": 0}
     listed = portfolio.collections_list(panel, behavioural, collections=bands)

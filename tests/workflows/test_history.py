@@ -51,7 +51,7 @@ def test_each_loan_has_its_label_and_the_rest_are_counted(labelled, book):
     assert len(both) == len(labelled.predictions)
     assert (both["bad"] == both["bad_right"]).all()
     immature = (labels["outcome"] == "immature").sum()
-    assert labelled.loans.left_out["immature: too young for the horizon"] == immature > 0
+    assert labelled.loans.left_out["immature, too young for the horizon"] == immature > 0
 
 
 def test_the_label_sets_the_gap_and_travels_with_the_card(labelled):

@@ -21,6 +21,8 @@ from obligor.study.behaviour import BUILD_DEFAULTS, DPD, Behaviour, PanelFeature
 from obligor.study.settings import Labelling, Study
 
 ACCOUNT, MONTH = "account", "month"
+# With fewer late account-months, days past due may not fill a second bin.
+_ENOUGH_LATE = 200
 
 L = TypeVar("L", bound=Labelling)
 
@@ -52,13 +54,16 @@ def account_months(settings: L, behaviour: Behaviour, panel: Panel) -> tuple[L, 
 
     rows = numbered(found, ROW, "id").map(as_loans).keep()
     schema = {n: kind for n, kind in no_rows(rows).schema.items() if n not in (ROW, UNSETTLED)}
-    table = Table(panel.name, rows, schema, (*stand_in_notes(panel), *history_notes(panel)))
+    table = Table(
+        panel.name, rows, schema, (*stand_in_notes(panel), *history_notes(panel, needs_age=False))
+    )
     changes: dict[str, Any] = {"behaviour": definition, "borrower": ACCOUNT, "date": MONTH}
     types = {ACCOUNT: "text"} if schema[ACCOUNT] == pl.String else {}
     changes["read"] = settings.read.model_copy(update={"types": types})
     changes["evidence"] = _unless_set(settings, "evidence")
     if isinstance(settings, Study):
-        changes |= _for_a_build(settings, features)
+        late = found.fold(lambda batch: int((batch.drop_nulls("bad")[DPD.name] > 0).sum()))
+        changes |= _for_a_build(settings, features, late)
     return settings.model_copy(update=changes | weights | CODING), table
 
 
@@ -67,12 +72,19 @@ def _unless_set(settings: Labelling, section: str) -> Any:
     return own and {**BUILD_DEFAULTS[section], **own.model_dump(exclude_unset=True)}
 
 
-def _for_a_build(study: Study, features: tuple[PanelFeature, ...]) -> dict[str, Any]:
+def _for_a_build(study: Study, features: tuple[PanelFeature, ...], late: int) -> dict[str, Any]:
     names = [*(each.name for each in features), *study.derived]
     texts = {each.name: each.meaning for each in features} | study.reasons.texts
     risks = tuple(dict.fromkeys((DPD.name, *study.compare.risk)))
+    names = names if study.features is None else list(study.features)
+    selection = study.selection
+    free = DPD.name in set(names) - set(selection.drop) and "keep" not in selection.model_fields_set
+    # Else a near-copy such as months since late can displace it, and 60 days then scores as 30.
+    if free and late >= _ENOUGH_LATE:
+        selection = selection.model_copy(update={"keep": DPD.name})
     return {
-        "features": names if study.features is None else study.features,
+        "features": names,
+        "selection": selection,
         "binning": _unless_set(study, "binning"),
         "policy": _unless_set(study, "policy"),
         "compare": study.compare.model_copy(update={"risk": risks}),

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from obligor.arrays import Floats
+from obligor.arrays import Floats, Ints, Mask
 from obligor.card.file import CardSource, as_card
 from obligor.card.model import Card
+from obligor.card.scoring import FLAG_SEPARATOR
 from obligor.data.table import Source
+from obligor.errors import ObligorError, counted
 from obligor.portfolio.behaviour import month_number, open_months, scored_months
 from obligor.portfolio.cards import behaviour_of, score_months
 from obligor.portfolio.panel import Histories, Panel, result
@@ -21,6 +23,7 @@ from obligor.study.settings import given
 ACTIONS = pl.Enum(["legal", "restructure", "contact", "none"])
 ALREADY_BAD, TOO_NEW, NO_STATUS = "already bad", "too new", "no status"
 """Why an open account is not on the list."""
+SHORT_HISTORY = "short history"
 
 
 def actions(rows: pl.DataFrame, bands: CollectionSettings) -> pl.Expr:
@@ -54,11 +57,18 @@ def collections_list(
     """
     book, model = read_panel(panel, **settings), as_card(card)
     chosen = CollectionSettings.checked({**dict(collections or {}), **given({"as_of": as_of})})
-    outcome, month = behaviour_of(model, book).outcome, month_number(chosen.as_of, book)
+    behaviour, month = behaviour_of(model, book), month_number(chosen.as_of, book)
+    outcome = behaviour.outcome
+    needed = max(each.history for each in behaviour.features or ())
+    _refuse_short_extract(book, month, needed, outcome.from_mob)
 
     def rows(each: Histories) -> pl.DataFrame:
         kept = scored_months(each, outcome) & (each.month == month)
-        return score_months(each, book, model, kept, chosen.reasons)
+        scored = score_months(each, book, model, kept, chosen.reasons)
+        short = pl.Series(each.each_month(_cut_short(each, month, needed))[kept])
+        flags = [pl.col("flags").replace("", None), pl.when(short).then(pl.lit(SHORT_HISTORY))]
+        joined = pl.concat_str(flags, separator=FLAG_SEPARATOR, ignore_nulls=True)
+        return scored.with_columns(flags=joined)
 
     table = book.table(rows)
     table = table.with_columns(
@@ -72,6 +82,30 @@ def collections_list(
     names = [name for name in first if name in table]
     names += [name for name in table.columns if name.startswith("reason_")]
     return table.select(*names, pl.exclude(names)).with_row_index("rank", offset=1)
+
+
+def _cut_short(each: Histories, month: int, needed: int) -> Mask:
+    """Accounts that are older than the panel, which holds too few of their months."""
+    found: Mask = ~each.aged & (month - each.of_loans("first") + 1 < needed)
+    return found
+
+
+def _refuse_short_extract(panel: Panel, month: int, needed: int, from_mob: int) -> None:
+    """Given only the latest months, every account would look as if it had never been late."""
+
+    def tally(each: Histories) -> Ints:
+        now = open_months(each) & (each.month == month)
+        short = _cut_short(each, month, needed)
+        short |= each.batch["unknown_age"].to_numpy() & (month - each.origin < from_mob)
+        return np.array([(now & each.each_month(short)).sum(), now.sum()])
+
+    short, accounts = panel.fold(tally).tolist()
+    if short > accounts / 2:
+        raise ObligorError(
+            f"The card needs {counted(max(needed, from_mob + 1), 'month')} of history, but "
+            f"{panel.name} has fewer for {short:,} of the {accounts:,} accounts open in "
+            f"{panel.calendar.phrase(panel.calendar.name(month))}. Give the whole history."
+        )
 
 
 def collection_bands(

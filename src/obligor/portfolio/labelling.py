@@ -33,11 +33,11 @@ GOOD, BAD, IN_BAND, CENSORED, NO_STATUS, NO_AGE, IMMATURE = range(VERDICTS)
 OUTCOMES = pl.Enum(["good", "bad", "indeterminate", "immature"])
 _OUTCOMES = pl.Series(["good", "bad", *["indeterminate"] * 4, "immature"], dtype=OUTCOMES)
 LEFT_OUT = {
-    "in the band": "indeterminate: late, but short of bad",
-    "vanished": "indeterminate: lost from sight before the horizon",
-    "no status": "indeterminate: no status in the months that count",
-    "unknown early history": "indeterminate: early months not in the payment history",
-    "too young": "immature: too young for the horizon",
+    "in the band": "indeterminate, late, but short of bad",
+    "vanished": "indeterminate, lost from sight before the horizon",
+    "no status": "indeterminate, no status in the months that count",
+    "unknown early history": "indeterminate, early months not in the payment history",
+    "too young": "immature, too young for the horizon",
 }
 """Each `reason`, and its step in a waterfall of exclusions."""
 _WHY = list(LEFT_OUT)

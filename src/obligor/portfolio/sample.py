@@ -37,9 +37,10 @@ def stand_in_notes(panel: Panel) -> list[str]:
     return [] if panel.calendar.dated else [note]
 
 
-def history_notes(panel: Panel) -> list[str]:
+def history_notes(panel: Panel, needs_age: bool = True) -> list[str]:
     """How the history was read, and each fault that bears on outcomes, with its rule."""
-    faults = panel.faults.filter(~pl.col("fault").is_in(["no_history", "no_amount"]))
+    idle = ["no_history", "no_amount", *(() if needs_age else ("unknown_age", "before_panel"))]
+    faults = panel.faults.filter(~pl.col("fault").is_in(idle))
     return [
         *panel.notes,
         *(

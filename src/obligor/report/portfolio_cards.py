@@ -47,7 +47,8 @@ def card_values(review: Review) -> dict[str, Any]:
             "outcome": outcome,
             "month": _list_month(review),
             "findings": list(_behavioural_findings(review)),
-            "bands": tables["collection_bands"].with_columns(named, rule=_rules(review)),
+            "bands": tables["collection_bands"].with_columns(named),
+            "rules": _rules(review),
             "past": past.with_columns(
                 named,
                 share=pl.col("loans") / pl.col("loans").sum(),
@@ -60,18 +61,17 @@ def card_values(review: Review) -> dict[str, Any]:
     return found
 
 
-def _rules(review: Review) -> pl.Expr:
+def _rules(review: Review) -> str:
     bands = review.study.collections
 
-    def rule(pd: float, days: int) -> str:
-        return f"PD from {short(pd * 100)}%" + f", {days}+ days late" * (days > 0)
+    def rule(pd: float, days: int = 0) -> str:
+        return f"a PD of {short(pd * 100)}%" + f" and {counted(days, 'day')} past due" * (days > 0)
 
-    rules = {
-        "legal": rule(bands.legal_pd, bands.legal_days),
-        "restructure": rule(bands.restructure_pd, bands.restructure_days),
-        "contact": rule(bands.contact_pd, 0),
-    }
-    return pl.col("action").replace_strict(rules, default="")
+    return (
+        f"Contact starts at {rule(bands.contact_pd)}, restructuring at "
+        f"{rule(bands.restructure_pd, bands.restructure_days)}, and legal action at "
+        f"{rule(bands.legal_pd, bands.legal_days)}."
+    )
 
 
 def _list_month(review: Review) -> str:
@@ -101,7 +101,9 @@ def _judged(found: Agreement, card: str, where: str) -> Finding:
     if (high or 1) < 1 and ratio <= 1 / NOTABLE_RATIO:
         return Finding("attention", f"The {card} card's PDs are too high {where}: {figures}.")
     if found.bads < FEW_BADS:
-        return Finding("note", f"Too few bads test the {card} card {where}: {figures}.")
+        return Finding(
+            "note", f"There are too few bads to test the {card} card {where}: {figures}."
+        )
     return Finding("good", f"The {card} card's PDs hold {where}: {figures}.")
 
 

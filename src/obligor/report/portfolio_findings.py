@@ -149,7 +149,7 @@ def young_and_mature(review: Review) -> tuple[float | None, float | None]:
     cohorts = review.projection.cohorts.drop_nulls("projected")
     mature = pl.col("mob") >= review.projection.lifetime_mob
     mean = (pl.col("projected") * pl.col("lent")).sum() / pl.col("lent").sum()
-    young, old = cohorts.filter(~mature).tail(RECENT_MONTHS), cohorts.filter(mature)
+    young, old = cohorts.filter(~mature, pl.col("mob") < RECENT_MONTHS), cohorts.filter(mature)
     return young.select(mean).item() if len(young) else None, old.select(mean).item()
 
 

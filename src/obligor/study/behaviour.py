@@ -65,6 +65,13 @@ class PanelFeature(Settings):
         return self.kind + (f"_{self.months}m" if self.months else "")
 
     @property
+    def history(self) -> int:
+        """The months of history that it needs. A year stands in for a whole life."""
+        if self.months:
+            return self.months + (self.kind in _NEED_MONTHS)
+        return 12 if self.kind in (*_TAKE_MONTHS, "months_since_late", "balance_ratio") else 1
+
+    @property
     def meaning(self) -> str:
         """Its wording as a reason."""
         if self.months is None:
@@ -101,6 +108,11 @@ class Behaviour(Settings):
     outcome: ForwardOutcome = ForwardOutcome()
     features: Annotated[tuple[PanelFeature, ...], Field(min_length=1)] | None = None
     """Without it, each of the usual features that the panel has the columns for."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _true_means_the_defaults(cls, values: Any) -> Any:
+        return {} if values is True else values
 
 
 USUAL_FEATURES: tuple[tuple[FeatureKind, int | None], ...] = (

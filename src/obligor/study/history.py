@@ -1,7 +1,7 @@
 """What follows for a study's other settings once a payment history gives its outcomes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from obligor.study.behaviour import Behaviour
 from obligor.study.label import Label
@@ -32,7 +32,7 @@ def from_history(values: Any, has_data: bool) -> Any:
         label = label if isinstance(label, Label) else Label.checked(label, "label")
         found = {"label": label, "target": label.name}
         return {**values, **found, **_loans(values, panel, has_data)}
-    behaviour = Behaviour.checked(behaviour or {}, "behaviour")
+    behaviour = Behaviour.checked(cast(Any, behaviour), "behaviour")
     found = {"behaviour": behaviour, "target": behaviour.outcome.name}
     return {**values, **found, **_history(values, panel, has_data)}
 
