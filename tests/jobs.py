@@ -36,6 +36,11 @@ def card():
 
 
 @cache
+def small_card():
+    return obligor.fit(loans(), "bad", features=["bureau_score", "home"])
+
+
+@cache
 def behavioural_card():
     return behavioural_build(lambda table: table, {})["card"]
 
@@ -82,7 +87,7 @@ def review(given, read):
     results = obligor.review_portfolio(
         given(book().panel),
         loans=given(book().loans),
-        card=[behavioural_card(), obligor.fit(loans(), "bad", features=["bureau_score", "home"])],
+        card=[behavioural_card(), small_card()],
         read=read,
         **book().columns,
     )
@@ -113,6 +118,31 @@ def behavioural_build(given, read):
     )
 
 
+def joint_fit(given, read):
+    settings = {"interactions": 1, "date": "funded_on", "binning": {"stable": True}}
+    return {"card": obligor.fit(given(loans()), "bad", read=read, **settings)}
+
+
+def monitor(given, read):
+    roles = {"date": "funded_on", "target": "bad", "segment": "home"}
+    return _tables(obligor.monitor(card(), given(loans()), read=read, **roles))
+
+
+def recalibrate(given, read):
+    found = obligor.recalibrate(card(), given(loans()), target="bad", method="slope", read=read)
+    return {"card": found.card, "table": found.table}
+
+
+def compare(given, read):
+    return _tables(obligor.compare(card(), small_card(), given(loans()), target="bad", read=read))
+
+
+def infer_rejects(given, read):
+    accepts, declined = given(loans()[500:]), given(loans()[:500].drop("bad"))
+    found = obligor.infer_rejects(accepts, declined, "bad", uplift=2, read=read)
+    return {"card": found.card, **_tables(found)}
+
+
 _HISTORY = {"id": "loan_id", **{name: name for name in ("month", "dpd", "exit", "balance")}}
 JOBS = [
     fit,
@@ -123,6 +153,11 @@ JOBS = [
     panel_functions,
     labelled_build,
     behavioural_build,
+    joint_fit,
+    monitor,
+    recalibrate,
+    compare,
+    infer_rejects,
 ]
 
 
@@ -151,8 +186,9 @@ def assert_same_card(found, expected):
     assert (found.inputs, found.policy) == (expected.inputs, expected.policy)
     assert_same_table(found.table(), expected.table())
     assert_same_table(found.selection(), expected.selection())
+    assert_frame_equal(found.coefficients(), expected.coefficients(), rel_tol=1e-5, abs_tol=1e-8)
     ours, theirs = (each.coefficients()["coefficient"] for each in (found, expected))
-    assert (ours - theirs).abs().max() < 1e-8
+    assert not ((ours - theirs).abs() >= 1e-8).any()
 
 
 def assert_same_table(found, expected):

@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import obligor
+from obligor.data.names import BAD
 from obligor.engine import MemoryRows
 from obligor.metrics import rounding
 from obligor.metrics.rounding import Rounding
@@ -49,3 +50,14 @@ def test_rounded_evidence_is_near_the_exact_and_the_report_says_so(rng, tmp_path
     assert results.metric("log_loss") == pytest.approx(log_loss(table["bad"], pd), abs=1e-7)
     assert results.predictions["pd_pd"].to_list() == pd.tolist()
     assert "rounded to at least 4 significant digits" in (tmp_path / "run/report.html").read_text()
+
+
+def test_calibrators_see_rounded_pds_only_among_very_many_rows(monkeypatch, rng):
+    pd = rng.beta(1, 12, 5000)
+    rows = MemoryRows.of(pl.DataFrame({"pd": pd, BAD: rng.random(len(pd)) < pd}), 700)
+    monkeypatch.setattr(rounding, "MOST_LEVELS", 500)
+    assert len(rounding.counts_by_pd(rows, lambda batch: batch["pd"].to_numpy()).risk) == 5000
+    monkeypatch.setattr(rounding, "EXACT_UP_TO", 4999)
+    counts = rounding.counts_by_pd(rows, lambda batch: batch["pd"].to_numpy())
+    assert (len(counts.risk) < 1000, counts.total) == (True, 5000)
+    assert counts.loans @ counts.risk == pytest.approx(pd.sum(), rel=1e-3)

@@ -90,7 +90,7 @@ def test_a_task_that_always_fails_gives_one_line(rows):
 def test_a_refusal_names_the_first_faulty_row(as_frame):
     table = NUMBERS.with_columns(bad=pl.col("value") % 3 == 0, w=170 - pl.col("value"))
     with pytest.raises(
-        ObligorError, match="^The table, column 'w', row 172: -1 cannot be a weight"
+        ObligorError, match="^The table, column 'w', row 172: '-1' cannot be a weight"
     ):
         obligor.fit(as_frame(table), "bad", weight="w")
     with pytest.raises(ObligorError, match="has column names but no rows"):

@@ -4,15 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
-import polars as pl
 
 from obligor.arrays import Floats
 from obligor.binning.result import Bins
 from obligor.card.model import Card
 from obligor.card.scale import Calibration
 from obligor.card.scoring import code_batch, scores_of
-from obligor.data.loans import Loans, Outcomes
-from obligor.data.names import BAD, COUNT, WEIGHT
+from obligor.data.loans import Loans
 from obligor.data.table import Source
 from obligor.engine import Batch
 from obligor.errors import ObligorError
@@ -26,8 +24,7 @@ from obligor.fitting.prepare import Prepared, prepare
 from obligor.fitting.screening import AFTER_LENDING, Verdict
 from obligor.fitting.selection import NothingLeftError, select
 from obligor.metrics.counts import RiskCounts
-from obligor.metrics.rounding import Rounding
-from obligor.study.evidence import EXACT_UP_TO
+from obligor.metrics.rounding import counts_by_pd
 from obligor.study.settings import Keywords, Recipe, given
 
 
@@ -102,17 +99,10 @@ def _calibration(
             "fit uses every row. Use build, or give calibration a sampling_ratio or bad_rate."
         )
 
-    def with_pd(batch: Batch) -> Batch:
-        pd = scores_of(raw.compiled, code_batch(raw.compiled, batch)[0])[2]
-        known = [batch[name] for name in (BAD, COUNT, WEIGHT) if name in batch]
-        return pl.DataFrame([pl.Series(pd), *known])
+    def raw_pd(batch: Batch) -> Floats:
+        return scores_of(raw.compiled, code_batch(raw.compiled, batch)[0])[2]
 
-    def pd_of(batch: Batch) -> Floats:
-        return batch.to_series().to_numpy()
-
-    rows = (calibrate or train).rows.map(with_pd).keep()
-    rounded = Rounding.of(rows, pd_of, True) if rows.fold(len) > EXACT_UP_TO else Rounding()
-    counts = rows.fold(lambda batch: RiskCounts.of(rounded(pd_of(batch)), Outcomes.of(batch)))
+    counts = counts_by_pd((calibrate or train).rows, raw_pd)
     if not counts.total:
         raise ObligorError("No loan fell in the calibrate stage. Raise stages.calibrate_share.")
     # Platt calibration would stretch points that are pinned.

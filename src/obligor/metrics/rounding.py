@@ -8,9 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from obligor.arrays import Floats
+from obligor.data.loans import Outcomes
+from obligor.data.names import BAD, COUNT, WEIGHT
 from obligor.engine import Batch, Rows
+from obligor.metrics.counts import RiskCounts
+from obligor.study.evidence import EXACT_UP_TO
 
 MOST_LEVELS = 2**17
 _BITS = 52
@@ -46,6 +51,23 @@ class Rounding:
         rounded = ((bits + half) >> shift << shift).view(np.float64)
         rounded[np.isnan(risk)] = np.nan
         return np.where(self.is_pd & (risk > 0.5), rounded + 1, rounded)
+
+
+def counts_by_pd(rows: Rows, pd: Callable[[Batch], Floats]) -> RiskCounts:
+    """Goods and bads at each PD, which among very many rows is rounded."""
+
+    def alone(batch: Batch) -> Batch:
+        known = [batch[name] for name in (BAD, COUNT, WEIGHT) if name in batch]
+        return pl.DataFrame([pl.Series(pd(batch)), *known])
+
+    def stored(batch: Batch) -> Floats:
+        return batch.to_series().to_numpy()
+
+    if rows.fold(len) <= EXACT_UP_TO:
+        return rows.fold(lambda batch: RiskCounts.of(pd(batch), Outcomes.of(batch)))
+    narrow = rows.map(alone).keep()
+    rounded = Rounding.of(narrow, stored, is_pd=True)
+    return narrow.fold(lambda batch: RiskCounts.of(rounded(stored(batch)), Outcomes.of(batch)))
 
 
 def _signed(risk: Floats, is_pd: bool) -> Floats:

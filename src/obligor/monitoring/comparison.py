@@ -196,6 +196,7 @@ def _metrics(cards: dict[str, Card], rows: NewRows[Any], totals: Totals) -> dict
         return pl.DataFrame(columns).with_columns(pl.lit(ALL, pl.Categorical).alias(STAGE))
 
     scored = Scored(rows.observed.map(score).keep(), models)
+    scored = scored.rounded(rows.settings.evidence.exact_up_to)[0]
     found = comparison_tables(scored, ALL, rows.settings.evidence)
     counts = [scored.counts(model)[ALL] for model in models]
     means = [

@@ -13,9 +13,8 @@ from obligor.card.parts import PLACES, Points
 from obligor.card.policy import Policy, Reasons
 from obligor.card.scale import Calibration
 from obligor.card.scoring import scores_of
-from obligor.data.loans import Outcomes
 from obligor.data.table import Source
-from obligor.engine import Batch, Rows
+from obligor.engine import Rows
 from obligor.errors import ObligorError, counted
 from obligor.fitting import calibrators
 from obligor.fitting.baseline import with_baseline
@@ -23,6 +22,7 @@ from obligor.fitting.input_profile import input_profiles
 from obligor.fitting.points import rounded_points
 from obligor.metrics.calibration import mean_pd
 from obligor.metrics.counts import RiskCounts
+from obligor.metrics.rounding import counts_by_pd
 from obligor.monitoring.maturity import with_mature_outcomes
 from obligor.monitoring.population import baseline_population
 from obligor.monitoring.reference import holds_only_booked
@@ -81,11 +81,7 @@ def recalibrated(card: Card, data: Source, settings: Recalibrating) -> Recalibra
 
 def _by_pd(card: Card, new: NewRows[Any], rows: Rows) -> RiskCounts:
     code = new.applicants().coder(card)
-
-    def summarise(batch: Batch) -> RiskCounts:
-        return RiskCounts.of(scores_of(card.compiled, code(batch).cells)[2], Outcomes.of(batch))
-
-    return rows.fold(summarise)
+    return counts_by_pd(rows, lambda batch: scores_of(card.compiled, code(batch).cells)[2])
 
 
 def _require_enough(counts: RiskCounts, new: NewRows[Any]) -> None:

@@ -1,6 +1,7 @@
 """The tables of a reject inference. A column that rests on the assumption says so in its name."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from obligor.arrays import Floats
 from obligor.card.model import Card
 from obligor.card.scoring import scores_of
 from obligor.card.table import BASE
-from obligor.data.loans import Outcomes
-from obligor.engine import Batch, ByKey, Rows
+from obligor.engine import Batch, Rows
 from obligor.fitting.multipliers import cells_in
 from obligor.metrics.calibration import mean_pd
 from obligor.metrics.counts import RiskCounts
+from obligor.metrics.rounding import counts_by_pd
 from obligor.rejects.inference import Inferred, coded_loans
 from obligor.validation.applicants import mass_of
 from obligor.validation.predictions import ACCEPTS_ONLY
@@ -34,12 +35,10 @@ def inference_tables(inferred: Inferred, stage: str, observed: Rows) -> dict[str
 def _by_pd(cards: Sequence[Card], rows: Rows) -> dict[int, RiskCounts]:
     """Each card's counts per PD. The cards share their rules, and so the rows' cells."""
 
-    def summarise(batch: Batch) -> ByKey[int, RiskCounts]:
-        cells, outcomes = cells_in(cards[0], batch), Outcomes.of(batch)
-        pds = (scores_of(card.compiled, cells)[2] for card in cards)
-        return ByKey(enumerate(RiskCounts.of(pd, outcomes) for pd in pds))
+    def pd(card: Card, batch: Batch) -> Floats:
+        return scores_of(card.compiled, cells_in(cards[0], batch))[2]
 
-    return rows.fold(summarise)
+    return {at: counts_by_pd(rows, partial(pd, card)) for at, card in enumerate(cards)}
 
 
 def _sensitivity(inferred: Inferred, stage: str, observed: Rows) -> pl.DataFrame:
