@@ -140,7 +140,8 @@ def compare(given, read):
 def infer_rejects(given, read):
     accepts, declined = given(loans()[500:]), given(loans()[:500].drop("bad"))
     found = obligor.infer_rejects(accepts, declined, "bad", uplift=2, read=read)
-    return {"card": found.card, **_tables(found)}
+    tables = _tables(found)
+    return {"card": found.card, **tables, "table rejects": tables["table rejects"].drop("source")}
 
 
 _HISTORY = {"id": "loan_id", **{name: name for name in ("month", "dpd", "exit", "balance")}}

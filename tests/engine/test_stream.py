@@ -6,6 +6,7 @@ import pickle
 from collections import Counter
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 import polars as pl
 import pytest
@@ -13,7 +14,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from obligor.engine import MemoryRows, batches_of, collect, spilled, stream, watching
+from obligor.engine import (
+    MemoryRows,
+    batches_of,
+    collect,
+    left_join,
+    sharing_passes,
+    spilled,
+    stream,
+    watching,
+)
 
 KEYS = {
     pl.Int64: st.integers(-3, 40),
@@ -127,3 +137,41 @@ def test_temporary_files_have_no_name_and_go_with_their_rows(tmp_path, monkeypat
 
 def test_a_function_that_closes_over_rows_is_sent_without_them():
     assert len(pickle.dumps(on_disk(NUMBERS, None))) < 100
+
+
+def test_jobs_share_their_passes():
+    def job(folds, rows):
+        above = rows.map(lambda batch: batch.filter(pl.col("key") >= folds))
+        return [above.fold(len) + step for step in range(folds)]
+
+    jobs, rows = [partial(job, folds) for folds in (2, 0, 3)], on_disk(NUMBERS, 3000)
+    with watching() as passes:
+        found = sharing_passes(rows, jobs)
+    assert found == [each(MemoryRows.of(NUMBERS)) for each in jobs]
+    assert passes.number == 3
+
+
+@pytest.mark.parametrize("failing", [lambda rows: 1 // 0, lambda rows: rows.fold(lambda _: 1 // 0)])
+def test_a_fault_in_one_shared_job_ends_them_all(failing):
+    with pytest.raises(ZeroDivisionError):
+        sharing_passes(on_disk(NUMBERS, 3000), [lambda r: r.fold(len) + r.fold(len), failing])
+
+
+def test_a_join_of_two_streams_is_that_of_their_tables():
+    left = NUMBERS[:900].with_columns(pl.col("key") % 70)
+    right = pl.DataFrame(
+        {"key": [*range(50), 3], "word": pl.Series(["a"] * 51, dtype=pl.Enum(["a"]))}
+    )
+    for other in (on_disk(right, 20), MemoryRows.of(right)):
+        found = collect(left_join(on_disk(left, 100), other, "key"))
+        assert_frame_equal(found, left.join(right, "key", "left"), check_row_order=False)
+
+
+def test_small_batches_hold_no_files_open():
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        assert_frame_equal(collect(on_disk(NUMBERS, 30)), NUMBERS)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

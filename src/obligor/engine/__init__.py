@@ -6,6 +6,7 @@ from obligor.engine.lazy import LazyRows
 from obligor.engine.memory import MemoryRows
 from obligor.engine.passes import watching
 from obligor.engine.rows import Batch, ByKey, Rows, batches_of, collect, no_rows, numbered, stack
+from obligor.engine.sharing import sharing_passes
 from obligor.engine.stream import Piece, spilled, streamed
 from obligor.engine.threads import one_blas_thread, parallel
 
@@ -26,6 +27,7 @@ __all__ = [
     "one_blas_thread",
     "parallel",
     "row_chunks",
+    "sharing_passes",
     "spilled",
     "stack",
     "streamed",

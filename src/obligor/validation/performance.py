@@ -1,6 +1,7 @@
 """Ranking and calibration of each model in each stage, period or segment."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from obligor.metrics.bands import in_bands
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.intervals import Interval
 from obligor.study.evidence import Measuring
-from obligor.validation.clusters import clustered_counts
+from obligor.validation.clusters import measure_groups
 from obligor.validation.scored import CONSTANT, Model, Scored, labelled, stacked
 
 CURVE_POINTS = 120
@@ -56,15 +57,21 @@ def stage_tables(scored: Scored, settings: Measuring) -> dict[str, pl.DataFrame]
     """`metrics`, `curves`, `thresholds`, `gains`, `distribution`, `reliability` and the tests."""
     parts = defaultdict(list)
     for model in scored.models:
-        for stage, counts in clustered_counts(scored, model, STAGE).items():
-            tables = {"metrics": _metric_table(model, counts, settings)}
-            if model.name != CONSTANT and counts.has_both_classes:
-                tables |= _ranking_tables(model, counts, settings)
-            if model.name != CONSTANT and model.kind == "pd":
-                tables |= _calibration_tables(counts, settings, stage == model.fitted_on)
+        for tables in measure_groups(scored, model, STAGE, partial(_of_stage, model, settings)):
             for name, table in tables.items():
-                parts[name].append(labelled(table, model=model.name, stage=stage))
+                parts[name].append(table)
     return stacked(parts)
+
+
+def _of_stage(
+    model: Model, settings: Measuring, stage: str, counts: RiskCounts
+) -> dict[str, pl.DataFrame]:
+    tables = {"metrics": _metric_table(model, counts, settings)}
+    if model.name != CONSTANT and counts.has_both_classes:
+        tables |= _ranking_tables(model, counts, settings)
+    if model.name != CONSTANT and model.kind == "pd":
+        tables |= _calibration_tables(counts, settings, stage == model.fitted_on)
+    return {name: labelled(table, model=model.name, stage=stage) for name, table in tables.items()}
 
 
 def _metric_table(model: Model, counts: RiskCounts, settings: Measuring) -> pl.DataFrame:
@@ -129,19 +136,21 @@ def _calibration_tables(
 
 def group_table(scored: Scored, key: str, name: str, settings: Measuring) -> pl.DataFrame:
     """Each judged model's ranking and level in each period or segment, in the column `name`."""
-    rows = []
-    for model in (each for each in scored.models if each.judged):
-        for group, counts in clustered_counts(scored, model, key).items():
-            found = ranking_metrics(counts, settings.confidence)
-            found["bad_rate"] = calibration.bad_rate_estimate(counts, settings.confidence)
-            row: dict[str, Any] = {"model": model.name, name: group}
-            row |= {"loans": round(counts.total), "bads": round(counts.total_bads)}
-            for metric, (value, low, high) in found.items():
-                row |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}
-            if model.kind == "pd":
-                row["mean_pd"] = calibration.mean_pd(counts)
-                row["jeffreys_p"] = calibration.overall_tests(counts)["jeffreys"].p
-            rows.append(row)
+
+    def measure(model: Model, group: str, counts: RiskCounts) -> dict[str, Any]:
+        found = ranking_metrics(counts, settings.confidence)
+        found["bad_rate"] = calibration.bad_rate_estimate(counts, settings.confidence)
+        row: dict[str, Any] = {"model": model.name, name: group}
+        row |= {"loans": round(counts.total), "bads": round(counts.total_bads)}
+        for metric, (value, low, high) in found.items():
+            row |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}
+        if model.kind == "pd":
+            row["mean_pd"] = calibration.mean_pd(counts)
+            row["jeffreys_p"] = calibration.overall_tests(counts)["jeffreys"].p
+        return row
+
+    judged = (each for each in scored.models if each.judged)
+    rows = [row for m in judged for row in measure_groups(scored, m, key, partial(measure, m))]
     figures = [f"{m}{end}" for m in ("bad_rate", "gini") for end in ("", "_low", "_high")]
     schema = {"model": pl.String, name: pl.String, "loans": pl.Int64, "bads": pl.Int64}
     numbers = dict.fromkeys([*figures, "auc", "ks", "mean_pd", "jeffreys_p"], pl.Float64)
