@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from obligor.arrays import Floats, Ints
 from obligor.card.model import Card
 from obligor.data.loans import Outcomes, Totals
-from obligor.engine import Batch, ByKey, Rows, row_chunks
+from obligor.engine import Batch, ByKey, Rows, row_chunks, sharing_passes
 from obligor.fairness.approvals import passing, typed_table
 from obligor.fairness.groups import Attribute
 from obligor.fairness.sample import Sample, by_group, score_counts
@@ -73,16 +74,19 @@ def _refitted(card: Card, loans: Rows) -> Floats:
     guess[[1 + at for at in idle]] = 1
     full = fit_multipliers(likelihood, guess, 0.0, idle, _ROUGH_STEP)
     inverse = np.linalg.pinv(likelihood(full).information)
-    fits = [full]
-    for at in range(1, len(full)):
+
+    def without(at: int, rows: Rows) -> Floats:
         # Where the likelihood is quadratic, this start is the answer.
         start = (
             full - inverse[at] * full[at] / inverse[at, at] if at - 1 not in idle else full.copy()
         )
         start[[1 + each for each in idle]] = 1
         start[at] = 0
-        fits.append(fit_multipliers(likelihood, start, 0.0, [*idle, at - 1], _ROUGH_STEP))
-    found = np.array(fits)[:, 1:]
+        own = terms.derivatives(rows, totals)
+        return fit_multipliers(own, start, 0.0, [*idle, at - 1], _ROUGH_STEP)
+
+    fits = sharing_passes(loans, [partial(without, at) for at in range(1, len(full))])
+    found = np.array([full, *fits])[:, 1:]
     return np.asarray((found / (found.max() or 1) / _GRAIN).round() * _GRAIN)
 
 
