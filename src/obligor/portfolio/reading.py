@@ -23,7 +23,7 @@ from obligor.study.panel import PANEL_BATCH_ROWS, PanelSettings
 from obligor.study.settings import Reading, given
 
 _MOST_MONTHS = 1200
-_DAYS_APART = 7
+_DAYS_APART = range(7, 367)
 _ENOUGH_RISES = 20
 
 
@@ -142,7 +142,7 @@ def _calendar(months: Rows, dated: bool, name: str) -> Calendar:
     calendar = Calendar(min(ends), max(ends), dated)
     if not dated and calendar.last > _MOST_MONTHS:
         used = np.unique(months.fold(lambda batch: batch["month"].unique().to_list()))
-        if len(used) > 1 and np.diff(used).min() >= _DAYS_APART:
+        if len(used) > 1 and int(np.diff(used).min()) in _DAYS_APART:
             raise ObligorError(
                 f"{name}: its months are {listed(used.tolist(), 3)}, which look like counts of "
                 "days, as a spreadsheet or SAS keeps dates. Save that column as dates, such as "
