@@ -13,7 +13,7 @@ from benchmarks import real_data
 from obligor.fitting.calibrators import offset
 from obligor.metrics.counts import RiskCounts
 
-APPLICANTS, SEEDS, DECLINED = 20_000, 10, 0.35
+APPLICANTS, SEEDS, DECLINED = 20_000, 20, 0.35
 KEPT = ["amount", "term", "income", "bureau_score", "months_employed", "home"]
 ALL = [*KEPT, "utilisation", "inquiries", "months_since_late", "purpose", "channel"]
 BINS = {"bureau_score": {"special": [-999]}}
@@ -101,16 +101,21 @@ def truth(card: obligor.Card, later: pl.DataFrame, declined: np.ndarray) -> dict
     }
 
 
+def _cards(accepts: pl.DataFrame, rejects: pl.DataFrame, recipe: dict) -> dict[str, obligor.Card]:
+    cards = {"Accepts only": obligor.fit(accepts, "bad", **recipe)}
+    for name, (method, uplift) in METHODS.items():
+        section = {"method": method, "uplift": uplift, "uplifts": []}
+        cards[name] = obligor.infer_rejects(accepts, rejects, "bad", rejects=section, **recipe).card
+    return cards
+
+
 def trial(lender: str, seed: int, size: int = APPLICANTS) -> dict[str, dict[str, float]]:
     """Every method, on one draw of a lender's applicants."""
     worry, features, _ = LENDERS[lender]
     now, later = (LENDERS[lender].applicants(size, 2 * seed + each) for each in (0, 1))
     declined, recipe = declines(now, worry, seed), {"features": features, "bins": BINS}
     accepts, rejects = now.filter(~declined), now.filter(declined).select(features)
-    cards = {"Accepts only": obligor.fit(accepts, "bad", **recipe)}
-    for name, (method, uplift) in METHODS.items():
-        section = {"method": method, "uplift": uplift, "uplifts": []}
-        cards[name] = obligor.infer_rejects(accepts, rejects, "bad", rejects=section, **recipe).card
+    cards = _cards(accepts, rejects, recipe)
     cards["Every outcome known"] = obligor.fit(now, "bad", **recipe)
     again = declines(later, worry, seed + SEEDS)
     return {name: truth(card, later, again) for name, card in cards.items()}
@@ -166,8 +171,27 @@ def _auto_loans() -> None:
         )
 
 
+def _off_policy_loans() -> None:
+    """Lending Club made some loans that its later policy would decline. They stand for rejects."""
+    if real_data.FOLDER is None:
+        return
+    book = real_data.BOOKS["Lending Club"]
+    declined = obligor.read(book.path)[book.target].str.starts_with("Does not meet")
+    loans = book.load()
+    accepts, rejects = loans.filter(~declined), loans.filter(declined)
+    print(f"\nLending Club: {len(rejects):,} loans off policy, {rejects['bad'].mean():.1%} bad.\n")
+    print(
+        "| Card | PD of rejects | Gini on rejects | Log loss on rejects × 1000 |\n|---|---|---|---|"
+    )
+    for name, card in _cards(accepts, rejects.drop("bad"), {"features": book.only}).items():
+        bad, pd = rejects["bad"], card.score(rejects)["pd"]
+        gini, loss = obligor.metrics.gini(bad, pd), obligor.metrics.log_loss(bad, pd)
+        print(f"| {name} | {pd.mean():.1%} | {100 * gini:.1f} | {1000 * loss:.1f} |")
+
+
 def run() -> None:
     """Reject inference against the known truth"""
     for lender in LENDERS:
         _simulated(lender)
+    _off_policy_loans()
     _auto_loans()

@@ -96,7 +96,7 @@ def read_applicants(
         "case_sensitive": [name for name in reading.case_sensitive if own.names.get(name)],
     }
     kinds = {name: kind for name, kind in wanted.items() if kind}
-    typed = type_table(own, reading.model_copy(update=stated), kinds.__contains__, kinds)
+    typed = type_table(own, reading.model_copy(update=stated), wanted.__contains__, kinds)
 
     sizes = Labelling.model_construct(target="", weight=weight, count=count)
 
