@@ -13,6 +13,7 @@ BENCHMARKS = [
     "exports",
     "portfolio",
     "portfolio_patterns",
+    "rejects",
     "workbench",
     "streaming",
 ]

@@ -14,6 +14,7 @@ from obligor.report.charts.explanations import (
     shap_summary_chart,
     shap_waterfall,
 )
+from obligor.report.charts.fairness import curve_chart, gap_chart, ratio_chart
 from obligor.report.charts.policy import approval_chart, bad_rate_chart, money_chart, tier_chart
 from obligor.report.charts.ranking import (
     distribution_chart,
@@ -23,6 +24,7 @@ from obligor.report.charts.ranking import (
     rates_chart,
     roc_chart,
 )
+from obligor.report.charts.rejects import assumption_chart, overlap_chart
 from obligor.report.charts.scores import outcome_chart, qq_chart, stage_chart
 from obligor.report.charts.stability import gini_chart, shift_chart, volume_chart, woe_chart
 from obligor.report.charts.vintages import vintage_chart
@@ -30,21 +32,26 @@ from obligor.report.charts.vintages import vintage_chart
 __all__ = [
     "Chart",
     "approval_chart",
+    "assumption_chart",
     "bad_rate_chart",
     "bin_chart",
+    "curve_chart",
     "difference_chart",
     "distribution_chart",
     "gains_chart",
+    "gap_chart",
     "gini_chart",
     "impact_chart",
     "ks_chart",
     "level_chart",
     "money_chart",
     "outcome_chart",
+    "overlap_chart",
     "points_waterfall",
     "pr_chart",
     "qq_chart",
     "rates_chart",
+    "ratio_chart",
     "reliability_chart",
     "roc_chart",
     "shap_summary_chart",

@@ -45,7 +45,9 @@ def plain(text: str, width: int | None = None, lines: int = 2) -> str:
     """Users' text as a label. Plotly reads some HTML and %{...} in labels, so both are escaped."""
     parts = [text]
     if width:
-        parts = textwrap.wrap(text, width, max_lines=lines, placeholder="…") or parts
+        # textwrap's own max_lines drops a long last word whole, which can leave no text at all.
+        parts = textwrap.wrap(text, width) or parts
+        parts = [*parts[: lines - 1], parts[lines - 1] + "…"] if len(parts) > lines else parts
     return "<br>".join(html.escape(part, quote=False).replace("%{", "&#37;{") for part in parts)
 
 
