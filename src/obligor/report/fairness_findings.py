@@ -115,7 +115,7 @@ def _impact(results: FairLending, name: str) -> Iterator[Finding]:
             yield Finding(
                 "note",
                 f"By {quoted(name)}, a cut-off that passed {last['overall_rate']:.0%} of all would "
-                f"give {quoted(last['group'])} a ratio of {fixed(last['ratio'], 2)}.",
+                f"give {quoted(last['group'])} a ratio of {fixed(last['ratio'])}.",
             )
 
 
