@@ -14,6 +14,7 @@ from obligor.errors import ObligorError, counted, quoted
 from obligor.fitting import filters, redundancy
 from obligor.fitting.candidates import Candidates
 from obligor.fitting.design import Design
+from obligor.fitting.forward import crowded_out
 from obligor.fitting.regression import Regression, regress
 from obligor.fitting.screening import Verdict
 from obligor.fitting.stepwise import restricted, stepwise
@@ -55,6 +56,7 @@ def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Sele
         dropped |= redundancy.clustered(found.without(dropped), limits.max_eigenvalue, limits.keep)
     max_vif = limits.max_vif if limits.redundancy == "vif" else redundancy.DEPENDENT
     dropped |= redundancy.inflated(found.without(dropped), max_vif, limits.keep)
+    dropped |= crowded_out(design, found.without(dropped).names, limits)
     found = found.without(dropped)
 
     names = found.names

@@ -185,6 +185,8 @@ class Selection(Settings):
     """A cluster is split while its second eigenvalue is above this."""
     max_p: float = Field(0.05, gt=0, le=1)
     """Largest p-value of a coefficient. 1 turns stepwise selection off."""
+    min_events: float = Field(5.0, gt=0)
+    """Fewest bads, or goods if those are rarer, for each term of the regression on WOE."""
     min_coefficient: float = Field(0.0, ge=0)
     """Smallest coefficient. A negative one is a wrong sign, and never allowed."""
     max_coefficient: float | None = Field(None, gt=0)
