@@ -40,11 +40,12 @@ def iv_if_allowed(cells, starts, limits):
             or proportions_ztest([b1, b2], [g1 + b1, g2 + b2])[1] > limits.max_p
         ):
             return None
-    iv = 0
+    iv, cost = 0, limits.bin_cost * (1 / goods + 1 / bads)
     for g, b in bins:
         prior = 1 / min(goods, bads) if not g or not b or g + b < 30 else 0
-        iv += (g / goods - b / bads) * math.log((g / goods + prior) / (b / bads + prior))
-    return iv - limits.bin_cost * (len(bins) - 1) * (1 / goods + 1 / bads)
+        own = (g / goods - b / bads) * math.log((g / goods + prior) / (b / bads + prior))
+        iv += max(own - 8 * cost * (min(g, b) < 3), 0)
+    return iv - cost * (len(bins) - 1)
 
 
 def optimised(cells, limits):

@@ -38,6 +38,10 @@ _BAND = 2**53
 # units of noise, since it is the best of many more partitions.
 _TURN_MARGIN = 0.1
 _TURN_COST = 4.0
+# The IV of a bin with almost no bads, or no goods, is mostly luck, so some units of it are not
+# counted. Unlike a least number of bads, this still lets a large clean group stand alone.
+_FRAIL_CLASS = 3
+_FRAIL_COST = 8.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ class _Segments:
         self.start, self.end, self.counts = starts[fit], ends[fit], sums.take(fit, axis=1).T
         self.rate = np.rint(bad_rates(self.counts) * 1e12).astype(np.int64)
         gain = weights_of_evidence(self.counts, totals)[1]
+        frail = self.counts[:, :2].min(axis=1) < _FRAIL_CLASS
+        gain = np.maximum(gain - frail * _FRAIL_COST * limits.bin_cost * totals.noise_iv, 0)
         self.gain = np.rint(gain * _UNIT).astype(np.int64)
         self.totals = totals
         self.least_z = NormalDist().inv_cdf(1 - limits.max_p / 2) if limits.max_p else None

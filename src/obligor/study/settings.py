@@ -91,7 +91,7 @@ class Binning(Settings):
     """Fewest bads in a bin."""
     max_p: float | None = Field(None, gt=0, le=1)
     """Neighbouring bins must differ in bad rate at this two-sided p-value."""
-    bin_cost: float = Field(1.0, ge=0)
+    bin_cost: float = Field(1.3, ge=0)
     """IV that each extra bin must add, in units of what noise adds. 0 takes the best IV."""
     candidates: int = Field(64, ge=2, le=200)
     """About how many candidate cuts are searched."""
@@ -183,8 +183,8 @@ class Selection(Settings):
     """Largest variance inflation factor."""
     max_eigenvalue: float = Field(0.8, gt=0)
     """A cluster is split while its second eigenvalue is above this."""
-    max_p: float = Field(0.05, gt=0, le=1)
-    """Largest p-value of a coefficient. 1 turns stepwise selection off."""
+    max_p: float = Field(0.157, gt=0, le=1)
+    """Largest p-value of a coefficient. 0.157 is Akaike's criterion; 1 turns the test off."""
     min_events: float = Field(5.0, gt=0)
     """Fewest bads, or goods if those are rarer, for each term of the regression on WOE."""
     min_coefficient: float = Field(0.0, ge=0)
