@@ -15,6 +15,7 @@ from obligor.report.charts.explanations import (
     shap_waterfall,
 )
 from obligor.report.charts.fairness import curve_chart, gap_chart, ratio_chart
+from obligor.report.charts.grids import grid_chart
 from obligor.report.charts.policy import approval_chart, bad_rate_chart, money_chart, tier_chart
 from obligor.report.charts.ranking import (
     distribution_chart,
@@ -41,6 +42,7 @@ __all__ = [
     "gains_chart",
     "gap_chart",
     "gini_chart",
+    "grid_chart",
     "impact_chart",
     "ks_chart",
     "level_chart",

@@ -103,8 +103,9 @@ class Rule(Value):
 
 
 def inputs_of(rules: Sequence[Rule]) -> tuple[str, ...]:
-    """The inputs that the rules test, in order of first use."""
-    return tuple(dict.fromkeys(test.input for rule in rules for test in rule.when))
+    """The inputs that the rules test, in order of first use by the rules with most tests."""
+    fullest = sorted(rules, key=lambda rule: -len(rule.when))
+    return tuple(dict.fromkeys(test.input for rule in fullest for test in rule.when))
 
 
 def rules_by_bin(rules: Sequence[Rule]) -> list[list[Rule]]:
@@ -120,3 +121,19 @@ def bin_labels(rules: Sequence[Rule]) -> list[str]:
     """Each bin's label. It is made from the rules, so it cannot disagree with them."""
     named = len(inputs_of(rules)) > 1
     return [" or ".join(rule.text(named) for rule in own) for own in rules_by_bin(rules)]
+
+
+def grid_labels(rules: Sequence[Rule]) -> list[tuple[str, str] | None]:
+    """Each bin's row and column, if it is a cell of a grid of two inputs."""
+    inputs = inputs_of(rules)
+
+    def place(own: list[Rule]) -> tuple[str, str] | None:
+        if len(inputs) != 2 or any(len({t.input for t in rule.when}) != 2 for rule in own):
+            return None
+        row, column = (
+            " or ".join(dict.fromkeys(t.text() for r in own for t in r.when if t.input == name))
+            for name in inputs
+        )
+        return row, column
+
+    return [place(own) for own in rules_by_bin(rules)]

@@ -39,6 +39,8 @@ def bin_rows(
         match own[0].when:
             case (InRange() as interval,):
                 row["low"], row["high"] = interval.ends
+            case (first, second) if first.input != second.input:
+                row["kind"] = "grid"
         yield row
 
 

@@ -76,6 +76,12 @@ def build(
     start_from: Annotated[
         Path | None, typer.Option(metavar="CARD", help="Keep this card's bins, and refit the rest.")
     ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="woe, or joint for a stronger card.")
+    ] = None,
+    interactions: Annotated[
+        int | None, typer.Option(metavar="N", help="Most two-way characteristics. Implies joint.")
+    ] = None,
     calibration: Annotated[
         str | None, typer.Option(metavar="METHOD", help="offset, platt or isotonic.")
     ] = None,
@@ -116,6 +122,8 @@ def build(
             good=good,
             special=special,
             start_from=start_from,
+            method=method,
+            interactions=interactions,
             read=read,
             borrower=borrower,
             panel=panel,

@@ -91,7 +91,7 @@ def _fates(
     for name in columns:
         pairs = [n for n, each in on_card.items() if n != name and name in inputs_of(each.rules)]
         held, dropped = candidates.held_out.get(name), None if pairs else model.dropped.get(name)
-        verdict = held or dropped or Verdict("", "")
+        verdict = held or dropped or Verdict("", f"Scored in {listed(pairs)}." if pairs else "")
         figures: dict[str, Any] = {
             "iv_noise": model.noise.get(name),
             "vif": regression and regression.vifs.get(name),
@@ -110,8 +110,6 @@ def _fates(
             notes.append(f"A candidate only because it is listed. {warning}")
         if regression and regression.model.penalised and name == regression.names[0]:
             notes.append(_PENALISED)
-        if pairs:
-            notes.append(f"{'Also' if name in on_card else 'Only'} scored in {listed(pairs)}.")
         status = "held out" if held else "dropped" if dropped else "on the card"
         fates.append(
             Fate(column=name, status=status, notes=tuple(notes), **verdict._asdict(), **figures)

@@ -58,21 +58,28 @@ def settings_in_words(build: Build) -> Iterator[tuple[str, str]]:
     study, card = build.study, build.with_policy if build.decides else build.card
     bins, chosen = study.binning, study.selection
     own = f"; own settings for {counted(len(study.bins), 'feature')}" * bool(study.bins)
-    how = "Best IV" if bins.method == "optimal" else "Quantiles"
+    joint, pairs = study.method == "joint", study.interactions
+    two_way = f", with up to {counted(pairs, 'two-way characteristic')}" * bool(pairs)
+    yield "Method", f"Every bin's points together{two_way}" if joint else "Regression on WOE"
+    how, most = "Best IV" if bins.method == "optimal" else "Quantiles", bins.max_bins
+    if joint and study.joint.recut and bins.method == "optimal":
+        how, most = "Best given the other characteristics", study.joint.max_bins
+    stable = ", in order in every period" * bins.stable
     yield (
         "Bins",
-        f"{how}, shape {bins.shape}, at most {bins.max_bins}, each of at least "
-        f"{percent(bins.min_share)} and {bins.min_rows} loans{own}",
+        f"{how}, shape {bins.shape}, at most {most}, each of at least "
+        f"{percent(bins.min_share)} and {bins.min_rows} loans{stable}{own}",
     )
     yield (
         "Candidates",
         "Listed in the study" if study.features else "Every column not held out for safety",
     )
     overlap = f"VIF to {short(chosen.max_vif)}" if chosen.redundancy == "vif" else "one per cluster"
+    test = "adds to the others" if joint else f"p to {short(chosen.max_p)}"
     yield (
         "Selection",
         f"IV above noise and {short(chosen.min_iv)}, correlation to "
-        f"{short(chosen.max_correlation)}, {overlap}, p to {short(chosen.max_p)}, right signs",
+        f"{short(chosen.max_correlation)}, {overlap}, {test}, right signs",
     )
     sizes = [
         f"{quoted(name)} as the {role}"

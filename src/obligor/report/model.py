@@ -5,12 +5,15 @@ from typing import Any
 
 import polars as pl
 
+from obligor.card.parts import Characteristic
+from obligor.card.rules import grid_labels
 from obligor.fairness.review import FairLending
 from obligor.report import assumptions
 from obligor.report.charts import scores
 from obligor.report.charts.bins import bin_chart
 from obligor.report.charts.chart import Chart
 from obligor.report.charts.explanations import impact_chart, shap_summary_chart
+from obligor.report.charts.grids import grid_chart
 from obligor.report.decisions import calculator_values, policy_values
 from obligor.report.evidence import evidence_values
 from obligor.report.fairness import fairness_values
@@ -77,8 +80,23 @@ def _characteristics(build: Build) -> list[dict[str, Any]]:
             "bins": bins[each.name,],
             "chart": bin_chart(bins[each.name,]),
         }
+        | _grid(each, bins[each.name,])
         for each in card.characteristics
     ]
+
+
+def _grid(each: Characteristic, bins: pl.DataFrame) -> dict[str, Any]:
+    """What differs for a two-way characteristic: a column of labels per input, and its chart."""
+    places = grid_labels(each.rules)
+    if not any(places):
+        return {"labels": [("bin", "Bin", "text")]}
+    sides = [place or ("Outside the grid", "") for place in places]
+    return {
+        "labels": [(key, name, "text") for key, name in zip("xy", each.inputs, strict=True)],
+        "bins": bins.hstack(pl.DataFrame(sides, ["x", "y"], orient="row")),
+        "outside": [label for label, at in zip(each.labels, places, strict=True) if not at],
+        "chart": grid_chart(each),
+    }
 
 
 def _score_charts(build: Build) -> list[Chart]:

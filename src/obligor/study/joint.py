@@ -58,6 +58,7 @@ def check_method(recipe: "Recipe") -> None:
         'scale.method = "linear"': recipe.scale.method == "linear",
         'scale.base = "spread"': recipe.scale.base == "spread",
         'calibration.method = "platt"': recipe.calibration.method == "platt",
+        "rejects": getattr(recipe, "rejects", None) is not None,
     }
     if bounded and (setting := next(filter(moving.get, moving), None)):
         raise ValueError(f"{setting} would move the points that bins.{bounded} bounds. Change one")

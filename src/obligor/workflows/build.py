@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from obligor.data.loans import Loans
 from obligor.data.table import Source
 from obligor.editing.changes import change_table
 from obligor.errors import ObligorError
@@ -35,6 +37,9 @@ from obligor.workflows.progress import Progress, silent
 from obligor.workflows.rejects import split_rejects, with_rejects
 from obligor.workflows.run_folder import RunFolder, run_folder
 from obligor.workflows.staging import Staging
+
+# Boosting holds every row, and beyond this takes far longer than the card.
+_MOST_ROWS_TO_BOOST = 1_000_000
 
 
 def build(
@@ -83,7 +88,8 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     progress("Reading the loans")
     staging = Staging.of(study, data)
     prepared, staged, outsiders = staging.prepared, staging.staged, staging.outsiders
-    study = prepared.recipe
+    study = _with_challenger(prepared.recipe, staging.train)
+    prepared = replace(prepared, recipe=study)
     progress("Binning, selecting and fitting")
     fitted = fit_card(prepared, staging.train, staging.calibrate)
     if study.rejects:
@@ -150,6 +156,16 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
     folder.write_text("card.json", results.card.to_json())
     folder.write_text("report.html", model_report(results, folder.provenance()))
     return replace(results, folder=folder.final)
+
+
+def _with_challenger(study: Study, train: Loans) -> Study:
+    """A joint card stands beside boosting, unless the study lists its own challengers."""
+    if study.method != "joint" or "challengers" in study.compare.model_fields_set:
+        return study
+    if not find_spec("sklearn") or train.rows.fold(len) > _MOST_ROWS_TO_BOOST:
+        return study
+    compare = study.compare.model_copy(update={"challengers": "boosting"})
+    return study.model_copy(update={"compare": compare})
 
 
 def _with_cards(study: Study, moved: Callable[[str], str]) -> Study:

@@ -89,7 +89,8 @@ def _admitted(
     recipe: Recipe, candidates: Candidates, plain: Selected | None
 ) -> tuple[list[str], dict[str, Verdict], dict[str, float]]:
     """The WOE card's columns, and the weaker ones that pass every limit but its tests."""
-    limits = recipe.selection.model_copy(update={"noise_rate": recipe.joint.noise_rate})
+    noise_rate = max(recipe.joint.noise_rate, recipe.selection.noise_rate)
+    limits = recipe.selection.model_copy(update={"noise_rate": noise_rate})
     dropped, noise = filtered(candidates, limits)
     on_card, earlier = (plain.names, plain.dropped) if plain else ([], {})
     room, names = recipe.joint.max_columns - len(on_card), []
