@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import obligor
 from obligor import Card, portfolio
+from tests.tables import crossed_loans
 
 
 @cache
@@ -56,6 +57,14 @@ def _tables(results):
 def fit(given, read):
     derived = {"burden": "amount / income"}
     return {"card": obligor.fit(given(loans()), "bad", weight="w", derived=derived, read=read)}
+
+
+def joint_fit(given, read):
+    """With pairs, and with bins that hold over time."""
+    days = pl.date(2020, 1, 1) + pl.duration(days=pl.row_index() // 10)
+    table = crossed_loans(3000).with_columns(day=days)
+    settings = {"interactions": 2, "date": "day", "binning": {"stable": True}}
+    return {"card": obligor.fit(given(table), "bad", read=read, **settings)}
 
 
 def build(given, read):
@@ -147,6 +156,7 @@ def infer_rejects(given, read):
 _HISTORY = {"id": "loan_id", **{name: name for name in ("month", "dpd", "exit", "balance")}}
 JOBS = [
     fit,
+    joint_fit,
     build,
     calibrated_build,
     validate,

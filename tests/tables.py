@@ -1,5 +1,6 @@
-"""Small tables whose counts are known exactly."""
+"""Small tables whose counts or truth are known exactly."""
 
+import numpy as np
 import polars as pl
 
 import obligor
@@ -23,3 +24,17 @@ def row(table, label):
 
 def shuffled(table):
     return table.sample(fraction=1, shuffle=True, seed=3)
+
+
+def crossed_loans(rows, seed=0):
+    """Two planted pairs: numbers with blanks and codes, and a category with a number."""
+    rng = np.random.default_rng(seed)
+    debt, savings, tenure, bureau, noise = rng.normal(size=(5, rows))
+    home = rng.choice(["Rent", "Own", "Family", "Tent"], rows, p=[0.5, 0.3, 0.199, 0.001])
+    risk = -1.8 + 0.4 * debt - 0.4 * savings - 0.6 * bureau - 0.6 * debt * savings
+    risk += np.where(home == "Rent", 0.4 - 0.8 * tenure, 0.4 * tenure)
+    code = rng.choice([0, np.nan, -1, -2], rows, p=[0.87, 0.06, 0.06, 0.01])
+    debt = np.where(code == 0, (debt + 9).round(2), code)
+    columns = {"debt": debt, "savings": savings, "home": home, "tenure": tenure}
+    bad = rng.random(rows) < 1 / (1 + np.exp(-risk))
+    return pl.DataFrame(columns | {"bureau": bureau, "noise": noise, "bad": bad}, nan_to_null=True)

@@ -126,3 +126,17 @@ def test_passes_do_not_grow_with_the_number_of_steps(rng, monkeypatch):
     found = steps(pl.DataFrame({"a": a, **cousins, "bad": outcome(rng, a)}))
     assert sum(step in ("stepwise", "sign") for step in found.values()) > 30
     assert len(passes) <= 14
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_candidates_and_few_bads(seed):
+    """Fitted all at once, 150 WOEs separate 100 bads, and stepwise then keeps one or two."""
+    rng = np.random.default_rng(seed)
+    cause = rng.normal(size=4400)
+    columns = {f"x{i}": 0.8 * cause + 0.6 * rng.normal(size=4400) for i in range(150)}
+    table = pl.DataFrame(columns | {"bad": outcome(rng, 1.2 * cause + 0.6)})
+    card, new = obligor.fit(table.head(400), "bad", features=list(columns)), table.tail(4000)
+    assert 4 <= len(card.characteristics) <= table["bad"].head(400).sum() / 5
+    assert "few bads" in card.selection()["step"]
+    best = obligor.metrics.gini(new["bad"], cause[400:])
+    assert obligor.metrics.gini(new["bad"], card.score(new)["pd"]) > 0.85 * best

@@ -24,7 +24,6 @@ _VARIANCES = np.geomspace(0.001, 1, 7)[:, None]
 # The log Bayes factor that a pair needs, and how many pairs each choosing set may put forward.
 _LEAST_EVIDENCE = 3.0
 _SHORTLIST = 5
-_SCORE_GRID = np.arange(-60, 61) / 4
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,12 @@ def best_pair(rows: Rows, model: Model, pairs: Sequence[Pair]) -> Found | None:
         evidence, gain = np.array([each.without(fold) for each in trials]).round(7).T
         shortlist = np.argsort(-evidence, kind="stable")[:_SHORTLIST]
         gains[shortlist] += gain[shortlist]
+    # Beforehand, the odds are about as many to one against a pair as there are pairs.
+    least = max(_LEAST_EVIDENCE, np.log(len(pairs)))
     passed = [
         each
         for each, gain in zip(trials, gains, strict=True)
-        if gain > 0 and each.evidence > _LEAST_EVIDENCE
+        if gain > 0 and each.evidence > least
     ]
     best = max(passed, key=lambda each: round(each.evidence, 7), default=None)
     return Found(best.pair, best.basis * np.sqrt(best.variance)) if best else None
@@ -113,13 +114,11 @@ def _residuals(
     rows: Rows, model: Model, pairs: Sequence[Pair]
 ) -> Mapping[str, tuple[Floats, Floats]]:
     """Each pair's residuals by fold and cell, and its information by cell, in one pass."""
-    crowding = _crowding(rows, model)
     sides = {side.column.name: side for pair in pairs for side in (pair.first, pair.second)}
 
     def summarise(batch: Batch) -> Floats:
         def of_chunk(chunk: Chunk) -> Floats:
-            part, weight = batch[chunk.rows], np.interp(chunk.log_odds, _SCORE_GRID, crowding)
-            residual, variance = weight * chunk.residual, weight * chunk.variance
+            part, residual, variance = batch[chunk.rows], chunk.residual, chunk.variance
             levels = {name: side.levels(part) for name, side in sides.items()}
             fold, sums = part[_FOLD].to_numpy().astype(np.intp), []
             for pair in pairs:
@@ -139,20 +138,3 @@ def _residuals(
         pair.name: (table[:_FOLDS] + table[_FOLDS] / _FOLDS, table[-1])
         for pair, table in zip(pairs, tables, strict=True)
     }
-
-
-def _crowding(rows: Rows, model: Model) -> Floats:
-    """A weight by score. An error reorders more loans, and costs more Gini, where scores crowd."""
-
-    def summarise(batch: Batch) -> Floats:
-        def of_chunk(chunk: Chunk) -> Floats:
-            mass, size = Outcomes.of(batch[chunk.rows]).mass, len(_SCORE_GRID)
-            at = np.searchsorted(_SCORE_GRID[:-1] + 0.125, chunk.log_odds)
-            return np.array([np.bincount(at, each, size) for each in (mass, chunk.variance)], float)
-
-        return model.summed(batch, of_chunk)
-
-    mass, variance = rows.fold(summarise)
-    density = np.convolve(mass, [1, 2, 3, 2, 1], "same")
-    # At this scale the weighted information is still the variance of the weighted residuals.
-    return np.asarray(density * (variance @ density) / (variance @ density**2))
