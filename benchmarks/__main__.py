@@ -16,6 +16,9 @@ BENCHMARKS = [
     "rejects",
     "workbench",
     "streaming",
+    "gini",
+    "gini_elsewhere",
+    "joint",
 ]
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ def _optbinning(fold: Fold, unusual: float | str) -> tuple[np.ndarray, int]:
 
     train, test = (each.drop(TARGET).to_pandas() for each in (fold.train, fold.test))
     bad = fold.train[TARGET].to_numpy()
-    process = binning_process(train, special_codes=fold.special or None).fit(train, bad)
+    codes = {str(code): [code] for code in fold.special} or None
+    process = binning_process(train, special_codes=codes).fit(train, bad)
     woe = partial(process.transform, metric_special=unusual, metric_missing=unusual)
     model = LogisticRegression(max_iter=1000).fit(woe(train), bad)
     tables = (process.get_binned_variable(name).binning_table.build()[:-1] for name in train)
@@ -75,14 +76,15 @@ def _lightgbm(fold: Fold) -> tuple[np.ndarray, None]:
 
     train, bad, test = fold.as_pandas()
     fit, stop, fit_bad, stop_bad = train_test_split(
-        train, bad, test_size=0.2, stratify=bad, random_state=0
+        train, bad, test_size=0.15, stratify=bad, random_state=0
     )
+    trees = {"learning_rate": 0.03, "num_leaves": 15, "feature_fraction": 0.5}
     booster = lightgbm.train(
-        {"objective": "binary", "learning_rate": 0.03, "verbose": -1, "num_threads": 1, "seed": 0},
+        {"objective": "binary", "verbose": -1, "num_threads": 1, "seed": 0, **trees},
         lightgbm.Dataset(fit, fit_bad),
         num_boost_round=2000,
         valid_sets=[lightgbm.Dataset(stop, stop_bad)],
-        callbacks=[lightgbm.early_stopping(50, verbose=False)],
+        callbacks=[lightgbm.early_stopping(100, verbose=False)],
     )
     return booster.predict(test), None
 

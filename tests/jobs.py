@@ -59,7 +59,7 @@ def fit(given, read):
     return {"card": obligor.fit(given(loans()), "bad", weight="w", derived=derived, read=read)}
 
 
-def joint_fit(given, read):
+def stable_two_way_fit(given, read):
     """With pairs, and with bins that hold over time."""
     days = pl.date(2020, 1, 1) + pl.duration(days=pl.row_index() // 10)
     table = crossed_loans(3000).with_columns(day=days)
@@ -156,7 +156,7 @@ def infer_rejects(given, read):
 _HISTORY = {"id": "loan_id", **{name: name for name in ("month", "dpd", "exit", "balance")}}
 JOBS = [
     fit,
-    joint_fit,
+    stable_two_way_fit,
     build,
     calibrated_build,
     validate,

@@ -58,7 +58,9 @@ def table():
     rng = np.random.default_rng(0)
     steady, fickle = rng.integers(0, 4, (2, 16_000))
     year = rng.integers(0, 4, 16_000)
-    rate = 0.05 + 0.04 * steady + 0.12 * (fickle > 1) + (fickle > 2) * np.where(year < 3, 0.15, -0.1)
+    rate = (
+        0.05 + 0.04 * steady + 0.12 * (fickle > 1) + (fickle > 2) * np.where(year < 3, 0.15, -0.1)
+    )
     columns = {"steady": steady, "fickle": fickle, "bad": rng.random(16_000) < rate}
     days = pl.Series("day", [date(2020 + each, 6, 1) for each in range(4)]).gather(year)
     return pl.DataFrame(columns).with_columns(days)

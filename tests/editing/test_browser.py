@@ -146,8 +146,9 @@ def test_every_edit_is_made_by_keyboard(open_bench, editor, study):
     bench.type("r", "Agreed with audit")
 
     bench.type("/", "home")
-    bench.press("c ArrowDown")
     assert set(bench.column("home").groups[0]) == {"Own", "Mortgage"}
+    bench.press("c ArrowDown")
+    assert "Own" in bench.column("home").groups[1]
     bench.press("x Control+s")
     bench.page.keyboard.insert_text("Weak")
     bench.press("Enter Enter")

@@ -183,7 +183,10 @@ class TestBounds:
         ("settings", "message"),
         [
             ({"bins": {"home": {"points": {"Castle": 1}}}}, "'Castle'.*not a bin.*The bins are"),
-            ({"bins": {"utilisation": {"points": {0: -9, 5: 9}}}}, "'utilisation'.*cannot all hold"),
+            (
+                {"bins": {"utilisation": {"points": {0: -9, 5: 9}}}},
+                "'utilisation'.*cannot all hold",
+            ),
             ({"bins": {"home": {"min_points": 5, "max_points": 4}}}, "cannot all hold"),
             (
                 {"bins": {"home": {"max_points": 4}}, "selection": {"drop": "home"}},

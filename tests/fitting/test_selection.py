@@ -123,7 +123,8 @@ def test_passes_do_not_grow_with_the_number_of_steps(rng, monkeypatch):
     monkeypatch.setattr(
         Design, "derivatives", lambda *arguments: passes.append(1) or counted(*arguments)
     )
-    found = steps(pl.DataFrame({"a": a, **cousins, "bad": outcome(rng, a)}))
+    table = pl.DataFrame({"a": a, **cousins, "bad": outcome(rng, a)})
+    found = steps(table, selection={"max_p": 0.05})
     assert sum(step in ("stepwise", "sign") for step in found.values()) > 30
     assert len(passes) <= 14
 

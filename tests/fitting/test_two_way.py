@@ -29,7 +29,9 @@ def card(table):
 def test_the_planted_pairs_are_found_and_help(table, card):
     assert pairs(card) == {frozenset({"debt", "savings"}), frozenset({"home", "tenure"})}
     new, additive = crossed_loans(20_000, seed=1), obligor.fit(table, "bad", method="joint")
-    found, without = (obligor.metrics.gini(new["bad"], c.score(new)["pd"]) for c in (card, additive))
+    found, without = (
+        obligor.metrics.gini(new["bad"], c.score(new)["pd"]) for c in (card, additive)
+    )
     assert found > without + 0.05
     assert len(pairs(obligor.fit(table, "bad", **SETTINGS | {"interactions": 1}))) == 1
 
@@ -87,7 +89,9 @@ def test_the_grids_are_small_and_their_counts_are_the_loans(table, card):
 
 
 def test_one_applicant_reasons_and_shap(table, card):
-    odd = table.head(150).with_columns(home=pl.when(pl.row_index() > 9).then("home").otherwise(pl.lit("Boat")))
+    odd = table.head(150).with_columns(
+        home=pl.when(pl.row_index() > 9).then("home").otherwise(pl.lit("Boat"))
+    )
     batch = card.score(odd, reasons=4)
     for applicant, row in zip(odd.to_dicts(), batch.to_dicts(), strict=True):
         one = card.score_one(applicant, reasons=4)

@@ -20,15 +20,15 @@ class Joint(Settings):
     """Points are shrunk toward this share of the WOE fit's. At 0 they are shrunk toward none."""
     recut: bool = True
     """Choose the bins again, given the other characteristics. Manual bins are always kept."""
-    max_bins: int = Field(12, ge=2, le=50)
+    max_bins: int = Field(14, ge=2, le=50)
     """Most bins when they are chosen again. Setting `binning.max_bins` alone sets this too."""
-    min_gain: float = Field(0.0001, ge=0, le=1)
+    min_gain: float = Field(0.00006, ge=0, le=1)
     """The share of the score's variance that each bin must add."""
     noise_rate: float = Field(0.5, gt=0, le=1)
     """In place of `selection.noise_rate`: weak columns are shrunk here, so more are let in."""
     max_columns: int = Field(60, ge=1, le=300)
     """Columns beyond those of the WOE card are let in, strongest first, up to this many in all."""
-    grid: int = Field(5, ge=2, le=8)
+    grid: int = Field(6, ge=2, le=8)
     """Most levels on each side of a two-way characteristic."""
 
 

@@ -79,9 +79,7 @@ def best_pair(rows: Rows, model: Model, pairs: Sequence[Pair]) -> Found | None:
     # Beforehand, the odds are about as many to one against a pair as there are pairs.
     least = max(_LEAST_EVIDENCE, np.log(len(pairs)))
     passed = [
-        each
-        for each, gain in zip(trials, gains, strict=True)
-        if gain > 0 and each.evidence > least
+        each for each, gain in zip(trials, gains, strict=True) if gain > 0 and each.evidence > least
     ]
     best = max(passed, key=lambda each: round(each.evidence, 7), default=None)
     return Found(best.pair, best.basis * np.sqrt(best.variance)) if best else None
