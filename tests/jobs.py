@@ -59,7 +59,7 @@ def fit(given, read):
     return {"card": obligor.fit(given(loans()), "bad", weight="w", derived=derived, read=read)}
 
 
-def stable_two_way_fit(given, read):
+def joint_fit(given, read):
     """With pairs, and with bins that hold over time."""
     days = pl.date(2020, 1, 1) + pl.duration(days=pl.row_index() // 10)
     table = crossed_loans(3000).with_columns(day=days)
@@ -127,11 +127,6 @@ def behavioural_build(given, read):
     )
 
 
-def joint_fit(given, read):
-    settings = {"interactions": 1, "date": "funded_on", "binning": {"stable": True}}
-    return {"card": obligor.fit(given(loans()), "bad", read=read, **settings)}
-
-
 def monitor(given, read):
     roles = {"date": "funded_on", "target": "bad", "segment": "home"}
     return _tables(obligor.monitor(card(), given(loans()), read=read, **roles))
@@ -156,7 +151,7 @@ def infer_rejects(given, read):
 _HISTORY = {"id": "loan_id", **{name: name for name in ("month", "dpd", "exit", "balance")}}
 JOBS = [
     fit,
-    stable_two_way_fit,
+    joint_fit,
     build,
     calibrated_build,
     validate,
@@ -164,7 +159,6 @@ JOBS = [
     panel_functions,
     labelled_build,
     behavioural_build,
-    joint_fit,
     monitor,
     recalibrate,
     compare,
