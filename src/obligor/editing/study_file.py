@@ -48,7 +48,10 @@ class StudyFile:
         for name in changed_columns(saved, study):
             _write_bins(document, name, own_settings(saved, name), own_settings(study, name), names)
         for key in LISTS:
-            if set(wanted := getattr(study.selection, key)) != set(getattr(saved.selection, key)):
+            wanted = getattr(study.selection, key)
+            # A list that the study only implies, as a behavioural one does, is written out too.
+            implied = wanted and key not in document.get("selection", {})
+            if implied or set(wanted) != set(getattr(saved.selection, key)):
                 _write_list(document.setdefault("selection", tomlkit.table()), key, wanted, names)
         _write_changes(document, study.changes[len(saved.changes) :])
         text = with_comments_of(text, tomlkit.dumps(document))
