@@ -110,6 +110,14 @@ def test_other_kinds_of_study_build_to_the_same_card(book_file, tmp_path, assert
     assert_builds(study, editor.card)
 
 
+def test_a_study_that_starts_from_an_earlier_card(study, editor):
+    editor.card.save(study.with_name("old.json"))
+    study.write_text('start_from = "old.json"\n' + study.read_text())
+    edited = obligor.edit(study).place("income", "missing", 0).optimise("utilisation")
+    edited = edited.take_out("inquiries").save().merge("purpose", 0).save()
+    assert obligor.build(study).card.table().equals(edited.card.table())
+
+
 def test_the_card_on_screen_includes_reject_inference(study, editor, book, assert_builds):
     book.filter(pl.col("utilisation") > 0.6).drop("bad").write_parquet(
         study.with_name("no.parquet")

@@ -55,17 +55,24 @@ class StudyFile:
                 _write_list(document.setdefault("selection", tomlkit.table()), key, wanted, names)
         _write_changes(document, study.changes[len(saved.changes) :])
         text = with_comments_of(text, tomlkit.dumps(document))
-        self._check(text, study, names)
+        self._check(text, saved, study, names)
         return text.replace("\n", "\r\n") if "\r\n" in original else text
 
-    def _check(self, text: str, study: Study, names: Names) -> None:
+    def _check(self, text: str, saved: Study, study: Study, names: Names) -> None:
         """TOML has many ways to lay out a table, so the result is read back before it is used."""
         try:
             values, before = (
                 tomllib.loads(text),
                 tomllib.loads(decode(self.content, "").replace("\r\n", "\n")),
             )
-            same = _editable(Study.checked(values), names) == _editable(study, names)
+            # Bins that come from an earlier card are in the file only once they are edited.
+            changed = changed_columns(saved, study)
+            own = {n for n in changed if own_settings(saved, n) != own_settings(study, n)}
+            own |= {names.find(key, "bins") for key in before.get("bins", {})}
+            written = study.model_copy(
+                update={"bins": {n: study.bins[n] for n in own & {*study.bins}}}
+            )
+            same = _editable(Study.checked(values), names) == _editable(written, names)
         except (tomllib.TOMLDecodeError, ObligorError):
             same = False
         if not same or _fixed(values) != _fixed(before):
@@ -112,6 +119,7 @@ def _write_bins(
     bins = document.setdefault("bins", tomlkit.table(is_super_table=True))
     spelt = next((key for key in bins if names.get(key) == name), name)
     if spelt not in bins:
+        old = {}  # a heading replaces all that the column took from an earlier card
         # No heading may come among keys that are written as `bins.income.cuts = ...`.
         dotted = any(key and key.key == "bins" and key.is_dotted() for key, _ in document.body)
         inline = dotted or isinstance(bins, InlineTable)

@@ -32,11 +32,6 @@ def edit(source: Source, *, progress: Progress = silent, **settings: Any) -> Edi
         )
     file = StudyFile.read(path) if path else None
     study, data = resolve_study(source, given(settings))
-    if path and study.start_from and study.features is None:
-        raise ObligorError(
-            f"{path.name} takes its bins from start_from, so edits could not be saved in it. Build "
-            "it, and edit the run folder's study.toml, which spells the bins out."
-        )
     progress("Reading the loans")
     sample = _sample(data, study)
     version = Version(sample.prepared.recipe, sample)
