@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-spark lint docs benchmarks
+.PHONY: demo test test-docs test-spark lint docs benchmarks
 
 demo: .venv/.runtime
 	$(BIN)/obligor demo --out obligor-demo --force
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto
+
+test-docs: .venv/.dev
+	$(BIN)/pytest -q -n auto -m manual tests/docs
 
 test-spark: .venv-spark/.ready
 	OBLIGOR_TEST_SPARK=1 .venv-spark/bin/pytest -q tests/spark
@@ -38,5 +41,5 @@ benchmarks: .venv/.benchmarks
 	$(PYTHON) -m venv .venv-spark
 	sed 's/^pandas==.*/pandas==2.3.3/' constraints.txt >.venv-spark/constraints.txt
 	.venv-spark/bin/python -m pip install --quiet -c .venv-spark/constraints.txt \
-		-e ".[spark,challengers]" hypothesis pytest
+		-e ".[spark,sklearn]" hypothesis pytest
 	touch $@

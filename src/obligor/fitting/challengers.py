@@ -29,7 +29,7 @@ def fit_challenger(
     kind: Literal["logistic", "boosting"], prepared: Prepared[Any], found: Candidates, seed: int
 ) -> Callable[[Batch], Floats]:
     """The PD of a challenger that sees every candidate, on the training rows only."""
-    from_extra("sklearn", "challengers", "compare.challengers")
+    from_extra("sklearn", "sklearn", "compare.challengers")
     names = sorted(name for name in found.ranked() if found.tallies[name].all_counts[:-1].any())
     train = held(found.rows, f'compare.challengers = "{kind}"')
     # An order that the content fixes, since boosting draws the rows that it stops on.

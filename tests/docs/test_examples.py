@@ -1,0 +1,96 @@
+"""Run the manual's examples, page by page, on simulated files with the names that it uses."""
+
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import obligor
+from obligor import simulate
+from obligor.study.portfolio import PortfolioStudy
+from obligor.study.settings import Study
+from tests.docs.test_pages import PAGES
+
+# A block under `<!-- not run: why -->` needs something that a test cannot have.
+BLOCK = re.compile(r"(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))```")
+POINTS = "characteristic,bin,points\nincome,< 30000,280\nincome,30000+,320\nhome,Own,290\nhome,other,270\n"
+BOOK = '[panel]\ndata = "payments.csv"\nid = "loan_id"\nmonth = "period"\ndpd = "days_late"\nbalance = "balance"\n'
+
+pytestmark = pytest.mark.manual
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    status = pl.col("bad").replace_strict({0: "Paid", 1: "Charged off"})
+    loans = simulate.loans(8000).rename({"true_pd": "new_pd"})
+    loans = loans.with_columns(status=status, bureau="bureau_score", branch="region")
+    loans.write_csv(folder / "loans.csv")
+    features = ["income", "home", "bureau_score", "utilisation", "inquiries"]
+    run = obligor.build(
+        folder / "loans.csv", folder / "run", target="bad", date="funded_on", features=features
+    )
+    shutil.copytree(run.folder, folder / "old")
+    run.card.save(folder / "card.json")
+    applicants = simulate.applicants(500, 12).drop("true_pd").with_columns(branch="region")
+    applicants.write_csv(folder / "applicants.csv")
+    applicants.filter(run.card.score(applicants)["decision"] != "approve").drop("bad").write_csv(
+        folder / "declined.csv"
+    )
+    (folder / "card.csv").write_text(POINTS)
+    pl.read_csv(folder / "card.csv").write_excel(folder / "points.xlsx")
+    book = simulate.book(150, months=42)
+    book.panel.rename({"month": "period", "dpd": "days_late"}).write_csv(folder / "payments.csv")
+    (folder / "book.toml").write_text(BOOK)
+    return folder
+
+
+def run_commands(text, cli):
+    for line in text.replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if words[:1] != ["obligor"] or words[1] == "edit":
+            continue
+        # Examples stand alone, so several write to the same name.
+        if "--out" in words and (out := Path(words[words.index("--out") + 1])).exists():
+            shutil.rmtree(out) if out.is_dir() else out.unlink()
+        finished = cli(*words[1:])
+        assert finished.code == int(line.endswith("# exits 1")), f"{line}\n{finished.err}"
+
+
+def check_study(text):
+    values = tomllib.loads(text)
+    if "panel" in values and "data" not in values:
+        PortfolioStudy.checked(values)
+    else:
+        Study.checked(values if "label" in values else {"target": "bad", **values})
+
+
+def examples(page):
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [
+        (kind, text)
+        for skipped, kind, text in blocks
+        if not skipped and kind in ("sh", "python", "toml")
+    ]
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, files, cli, tmp_path):
+    is_tutorial = page.name == "tutorial.md"
+    if not is_tutorial:
+        shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    names = {"obligor": obligor}
+    for kind, text in examples(page):
+        if kind == "sh":
+            run_commands(text, cli)
+        elif kind == "python":
+            exec(compile(text, page.name, "exec"), names)
+        elif is_tutorial:
+            with Path("study.toml").open("a") as study:
+                study.write(text)
+        else:
+            check_study(text)
