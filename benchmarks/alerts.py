@@ -143,7 +143,7 @@ def _blunted(score: Floats, booked: np.ndarray, pd: Floats) -> Floats:
 
 
 def experiment(
-    histories: int,
+    seeds: Sequence[int],
     volumes: tuple[int, ...],
     changes: Sequence[str] = (QUIET, *RULES),
     samples: Sequence[int] = DEVELOPMENT_LOANS,
@@ -152,7 +152,7 @@ def experiment(
     """A row per history, volume and change: any alarm, and the months to the right one."""
     applicants, log_odds = universe(size)
     rows = []
-    for seed in range(histories):
+    for seed in seeds:
         lender = Lender(applicants, log_odds, seed, samples[seed // 2 % len(samples)])
         facts = (lender.development_loans, lender.true_miss > Triggers().miss)
         for volume in volumes:
@@ -164,7 +164,7 @@ def experiment(
                     if rule == RULES.get(change) and m >= CHANGE_AT
                 ]
                 rows.append((volume, change, *facts, bool(alarms), min(after, default=None)))
-        print(f"{seed + 1} of {histories}", end="\r", file=sys.stderr)
+        print(f"Seed {seed}", end="\r", file=sys.stderr)
     schema = ["volume", "change", "development", "truly_off", "alarmed", "months"]
     return pl.DataFrame(rows, schema, schema_overrides={"months": pl.Int64}, orient="row")
 
@@ -187,8 +187,8 @@ def _delays(results: pl.DataFrame) -> Iterator[list[str]]:
 
 def run() -> None:
     """False alarms and delays in 200 simulated histories of 24 months."""
-    results = experiment(HISTORIES, VOLUMES)
-    small = experiment(SMALL_HISTORIES, VOLUMES, [QUIET], [SMALL_SAMPLE])
+    results = experiment(range(HISTORIES), VOLUMES)
+    small = experiment(range(SMALL_HISTORIES), VOLUMES, [QUIET], [SMALL_SAMPLE])
     headings = ["Loans a month", "Card built on", "With an alarm", "Of those, truly over 20% off"]
     show(headings, [*_false_alarms(results), *_false_alarms(small)])
     limits = ["Caught in 1 month", "2", "3", "6", "12"]

@@ -170,6 +170,16 @@ def test_a_horizon_leaves_out_young_loans_that_are_marked_good(watch, calm, used
         assert (found.overall("cohorts")["period"].max(), found.action) == ("2024-05", None)
 
 
+def test_a_pd_is_not_judged_on_another_horizon(watch, calm, used_card):
+    outcome = used_card.outcome.model_copy(update={"horizon": 24})
+    card = used_card.model_copy(update={"outcome": outcome})
+    early = calm.with_columns(bad=pl.col("bad") * (pl.col("age") % 2))
+    found = watch(early, card, outcome={"horizon": 1})
+    assert (found.has_judged("gini"), found.has_judged("calibration")) == (True, False)
+    new = obligor.recalibrate(card, early, date="applied_on", target="bad", outcome={"horizon": 1})
+    assert new.card.outcome.horizon == 1
+
+
 def test_outcomes_that_have_not_come_yet(watch, calm):
     for early in (pl.lit(None, pl.Int8), pl.lit(0)):
         found = watch(calm.head(300).with_columns(bad=early))
@@ -223,7 +233,7 @@ def test_rows_that_cannot_be_scored_at_all_are_refused(watch, calm):
 
 
 def test_the_experiment_in_small():
-    found = alerts.experiment(2, (20_000,), size=40_000)
+    found = alerts.experiment(range(2), (20_000,), size=40_000)
     assert not found.filter(change=alerts.QUIET)["alarmed"].any()
     assert (found.filter(pl.col("change") != alerts.QUIET)["months"].fill_null(99) <= 3).all()
 

@@ -16,6 +16,7 @@ _WINDOWS = (1, 2, 3, 6)
 """How many of the latest cohorts are taken together, so that small ones can add up to evidence."""
 # A stretch is the peak by what it shows at the least, so a short lucky one loses to a long one.
 _PEAK_ERRORS = 3.0
+_RECOVERY_ERRORS = 1.5
 _CLEARLY_BETTER_FIT = 3.0
 _GRADUAL_FROM = 3
 _LONGEST_LOOK_BACK = 36
@@ -36,6 +37,9 @@ class Level(NamedTuple):
     """The variance of the expected Gini, which cohorts with like scores have in common."""
     start: int
     stop: int
+
+    def at_least(self, errors: float) -> float:
+        return self.gap - errors * math.sqrt(self.variance)
 
 
 class Fall(NamedTuple):
@@ -87,7 +91,7 @@ class History:
         for stop in range(1, len(self.gaps)):
             starts = range(max(stop - _LONGEST_LOOK_BACK, 0), stop)
             levels = [*filter(None, found[-1:]), *(self.level(start, stop) for start in starts)]
-            found.append(max(levels, key=lambda e: e.gap - _PEAK_ERRORS * math.sqrt(e.variance)))
+            found.append(max(levels, key=lambda e: e.at_least(_PEAK_ERRORS)))
         return found
 
     def falls(self, latest: int, peaks: Sequence[Level | None]) -> Iterator[Fall]:
@@ -98,14 +102,15 @@ class History:
         for length in (each for each in _WINDOWS if each <= latest + 1):
             recent = ends[length - 1]
             # A window cannot speak for its latest cohorts if they have clearly recovered.
-            surely = max(each.gap - 2 * math.sqrt(each.variance) for each in ends[:length])
+            surely = max(each.at_least(_RECOVERY_ERRORS) for each in ends[:length])
             options: list[tuple[Level | None, float, float]] = []
             if self.has_baseline:
                 options.append((None, 0.0, recent.shared))
             if peak := peaks[recent.start]:
                 options.append((peak, peak.gap, peak.variance + abs(peak.shared - recent.shared)))
             for level, top, variance in options:
-                size = top - max(recent.gap, surely)
+                # Being the highest, a peak has had about one standard error of luck.
+                size = (level.at_least(1) if level else top) - max(recent.gap, surely)
                 z = (top - recent.gap) / math.sqrt(variance + recent.variance)
                 yield Fall(size, z, level, recent)
 

@@ -26,7 +26,7 @@ from obligor.metrics.rounding import counts_by_pd
 from obligor.monitoring.maturity import with_mature_outcomes
 from obligor.monitoring.population import baseline_population
 from obligor.monitoring.reference import holds_only_booked
-from obligor.monitoring.source import NewRows, open_rows
+from obligor.monitoring.source import NewRows, is_other_outcome, open_rows
 from obligor.monitoring.tally import cutoff_in_use
 from obligor.policy.baselines import choose_reasons
 from obligor.policy.book import score_book
@@ -71,6 +71,10 @@ def recalibrated(card: Card, data: Source, settings: Recalibrating) -> Recalibra
         child = _changed(child, policy=policy)
     child = _with_references(child, card, new)
     notes = list(new.notes)
+    if card.outcome and is_other_outcome(card, used := new.settings):
+        meaning = {"horizon": used.horizon, "label": used.label}
+        child = _changed(child, outcome=card.outcome.model_copy(update=meaning))
+        notes.append("The new card predicts this horizon or label, which is not the old card's.")
     if card.compiled.knots is not None:
         notes.append("The old card's isotonic calibration is gone: the points now give the PD.")
     if card.policy and card.policy.pricing:

@@ -72,6 +72,15 @@ def with_card_outcome(values: dict[str, Any], card: Card) -> dict[str, Any]:
     return values
 
 
+def is_other_outcome(card: Card, settings: Observing) -> bool:
+    """Whether bad is known to mean something else here than it did to the card."""
+    own = card.outcome
+    if own is None:
+        return False
+    pairs = ((own.horizon, settings.horizon), (own.label, settings.label))
+    return any(None not in pair and pair[0] != pair[1] for pair in pairs)
+
+
 def open_rows(
     cards: Sequence[Card], data: Source, settings: O, segments: Iterable[str] = ()
 ) -> NewRows[O]:

@@ -20,7 +20,7 @@ from obligor.monitoring.ranking import ranking_signals
 from obligor.monitoring.reference import FIRST_PERIODS, Lending, Reference
 from obligor.monitoring.results import SCHEMAS, Monitoring
 from obligor.monitoring.signals import Judge, Signal, alert_table, check_table
-from obligor.monitoring.source import open_rows
+from obligor.monitoring.source import is_other_outcome, open_rows
 from obligor.monitoring.tally import ALL, LOANS, tally_rows
 from obligor.study.monitoring import Watching
 
@@ -136,7 +136,9 @@ class _History:
         self, spans: Sequence[Span], judge: Judge, found: Found, moved: Sequence[Signal]
     ) -> None:
         card, confidence = self.lending.card, self.settings.evidence.confidence
-        baseline = card.baseline if self.lending.uses_card else None
+        alike = not is_other_outcome(card, self.settings)
+        baseline = card.baseline if self.lending.uses_card and alike else None
+        predicts = alike and card.scale is not None
         kept = 1 - maturing.flattery(baseline) if baseline else 1.0
         mature = [span for span in spans if self.is_mature(span)]
         if self.declines_marked_good:
@@ -148,9 +150,9 @@ class _History:
         figures = [cohort.figures(confidence) for cohort in cohorts]
         ranking = list(ranking_signals(cohorts, judge))
         found.signals += (ginis := [signal for signal, _ in ranking])
-        if card.scale:
+        if predicts:
             found.signals += accuracy_signals(cohorts, figures, ginis, moved, judge)
-        rules = {"gini": "Gini"} | ({"calibration": "bad rate"} if card.scale else {})
+        rules = {"gini": "Gini"} | ({"calibration": "bad rate"} if predicts else {})
         found.signals += [
             Signal(**span.names, segment=judge.segment, rule=rule, subject=name, state="immature")
             for span in spans
@@ -216,5 +218,10 @@ class _History:
             yield maturity.NO_HORIZON
         if self.declines_marked_good:
             yield maturity.MARKED_GOOD
+        if is_other_outcome(self.lending.card, self.settings):
+            yield (
+                "The card predicts another horizon or label than this one, so its PD is not "
+                "judged, and each Gini is compared only with earlier cohorts."
+            )
         if not self.lending.card.scale:
             yield "The card has no scale, so it predicts no bad rate to compare with."
