@@ -26,7 +26,7 @@ from obligor.engine import watching
 ROWS, COLUMNS = 20_000_000, 50
 LOAN_MONTHS = 50_000_000
 _ROWS_AT_ONCE = 250_000
-_PANEL = {"id": "loan_id", "month": "month", "dpd": "dpd", "exit": "exit", "balance": "balance"}
+PANEL = {"id": "loan_id", "month": "month", "dpd": "dpd", "exit": "exit", "balance": "balance"}
 
 
 def loan_batches(rows: int) -> Iterator[pl.DataFrame]:
@@ -110,7 +110,7 @@ def measure(folder: Path, scale: float) -> Iterator[list[str]]:
     wall, cpu = totals[1] / totals[0]
     yield ["Both, over a tenth of the rows", "", f"{wall:.1f}×", f"{cpu:.1f}×", "", "", ""]
     write(panel_batches, round(LOAN_MONTHS * scale), data)
-    job = partial(obligor.review_portfolio, data, folder / "book", **_PANEL, read=read)
+    job = partial(obligor.review_portfolio, data, folder / "book", **PANEL, read=read)
     yield _row("`portfolio`", data, measured(job))
 
 

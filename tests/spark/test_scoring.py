@@ -83,7 +83,7 @@ def test_a_row_that_cannot_be_scored_stops_the_query_unless_it_may_be_flagged(as
     frame = as_frame(rows.head(4).with_columns(pl.col("bureau_score").shift()))
     flagged = card.score(frame, on_invalid="flag").select("score").collect()
     assert [row.score is None for row in flagged] == [True, False, False, False]
-    with pytest.raises(Exception, match=r"A row cannot be scored \(bureau_score: no evidence\)"):
+    with pytest.raises(Exception, match=r"A row cannot be scored \(bureau_score: no_evidence\)"):
         card.score(frame).select("pd").collect()
 
 

@@ -96,15 +96,14 @@ def tally_common_categories(
         return pl.DataFrame([batch[column], keys.alias(key), *outcome])
 
     def summarise(batch: Batch) -> CategoryTally:
-        spellings, blank = _counts_by_spelling(batch[column], Outcomes.of(batch))
-        whole = CategoryTally(spellings, np.zeros_like(blank), blank, type_.case_sensitive)
-        kept = {
-            name: counts
-            for name, counts in whole.categories.items()
-            if counts[:2].sum() >= least or category_key(name, type_.case_sensitive) in wanted
-        }
-        rare = (counts for name, counts in whole.categories.items() if name not in kept)
-        return CategoryTally(kept, sum(rare, whole.unnamed), blank, type_.case_sensitive)
+        own, loans = pl.col(key), pl.col(COUNT).sum() if COUNT in batch else pl.len()
+        is_kept = (loans.over(key) >= least) | own.is_in(list(wanted)) | own.is_null()
+        kept = batch.select(is_kept).to_series()
+        rare = Outcomes.of(batch).counts(kept.to_numpy().view(np.uint8), 2)[0]
+        common = batch.filter(kept)
+        spellings, blank = _counts_by_spelling(common[column].cast(pl.String), Outcomes.of(common))
+        whole = CategoryTally(spellings, rare, blank, type_.case_sensitive)
+        return CategoryTally(whole.categories, rare, blank, type_.case_sensitive)
 
     # With each category in one batch, its count there is final and the rare ones can go.
     return rows.map(keyed).group(key).fold(summarise)
