@@ -27,9 +27,10 @@ pytestmark = pytest.mark.manual
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
     status = pl.col("bad").replace_strict({0: "Paid", 1: "Charged off"})
-    loans = simulate.loans(8000).rename({"true_pd": "new_pd"})
-    loans = loans.with_columns(status=status, bureau="bureau_score", branch="region")
-    loans.write_csv(folder / "loans.csv")
+    loans = simulate.loans(8000).with_columns(status=status, branch="region")
+    loans.with_columns(new_pd="true_pd", bureau="bureau_score").write_csv(folder / "scored.csv")
+    loans.drop("true_pd").write_csv(folder / "loans.csv")
+    loans.write_csv(folder / "kredite.csv", separator=";", decimal_comma=True)
     features = ["income", "home", "bureau_score", "utilisation", "inquiries"]
     run = obligor.build(
         folder / "loans.csv", folder / "run", target="bad", date="funded_on", features=features
@@ -45,7 +46,8 @@ def files(tmp_path_factory):
     pl.read_csv(folder / "card.csv").write_excel(folder / "points.xlsx")
     book = simulate.book(150, months=42)
     book.panel.rename({"month": "period", "dpd": "days_late"}).write_csv(folder / "payments.csv")
-    (folder / "book.toml").write_text(BOOK)
+    book.loans.drop("true_pd").write_csv(folder / "accounts.csv")
+    (folder / "book.toml").write_text(BOOK + 'loans = "accounts.csv"')
     return folder
 
 
@@ -78,7 +80,7 @@ def examples(page):
     ]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, files, cli, tmp_path):
     is_tutorial = page.name == "tutorial.md"
     if not is_tutorial:
