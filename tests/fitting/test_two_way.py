@@ -63,6 +63,12 @@ def test_flags_that_say_nothing_alone():
     assert card.selection().filter(column="a")["reason"][0] == "Scored in 'a × b'."
 
 
+def test_noise_alone_gives_no_card(rng):
+    table = pl.DataFrame(rng.normal(size=(1500, 5))).with_columns(bad=rng.random(1500) < 0.2)
+    with pytest.raises(obligor.ObligorError, match="No column is left"):
+        obligor.fit(table, "bad", interactions=2)
+
+
 def test_a_column_with_its_own_shape_is_in_no_pair(table):
     card = obligor.fit(table, "bad", interactions=3, bins={"savings": {"shape": "descending"}})
     assert not any("savings" in each for each in pairs(card))

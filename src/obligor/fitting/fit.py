@@ -149,9 +149,11 @@ def _models(prepared: Prepared[Any], candidates: Candidates) -> dict[str, Additi
     try:
         plain = select(candidates, types, recipe.selection)
     except NothingLeftError:
-        if not recipe.interactions:  # two columns may say together what neither does alone
+        # Two columns may say together what neither does alone.
+        joint = fit_joint(recipe, types, candidates, None) if recipe.interactions else None
+        if joint is None or all(each.name in candidates.bins for each in joint.bins):
             raise
-        return {"joint": fit_joint(recipe, types, candidates, None)}
+        return {"joint": joint}
     joint = fit_joint(recipe, types, candidates, plain)
     return {"joint": joint, "woe": Additive.of(candidates, plain)}
 

@@ -36,7 +36,7 @@ class Found:
 
 def possible_pairs(columns: Sequence[Column], taken: Sequence[str]) -> list[Pair]:
     """A pair could undo the age rule or a shape that was set, so such columns are in none."""
-    free = (c for c in columns if c.plain.age is None and "shape" not in c.job.own_settings)
+    free = (c for c in columns if c.plain.age is None and c.job.settings.shape in ("auto", "none"))
     sides = [side for side in map(Side.of, free) if side.size > 2][:MOST_SIDES]
     used, pairs = {name_key(name) for name in taken}, []
     for first, second in combinations(sides, 2):
