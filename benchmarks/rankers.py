@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import polars as pl
@@ -54,7 +55,9 @@ def _optbinning(fold: Fold, unusual: float | str) -> tuple[np.ndarray, int]:
 
     train, test = (each.drop(TARGET).to_pandas() for each in (fold.train, fold.test))
     bad = fold.train[TARGET].to_numpy()
-    codes = {str(code): [code] for code in fold.special} or None
+    # Declaring rare codes pushes some flags under its least bin of 5%, which costs it Gini.
+    common = [code for code in fold.special if train.isin([code]).mean().max() >= 0.02]
+    codes = {str(code): [code] for code in fold.special} if common else None
     process = binning_process(train, special_codes=codes).fit(train, bad)
     woe = partial(process.transform, metric_special=unusual, metric_missing=unusual)
     model = LogisticRegression(max_iter=1000).fit(woe(train), bad)
@@ -67,7 +70,8 @@ def _explainable_boosting(fold: Fold) -> tuple[np.ndarray, None]:
 
     train, bad, test = fold.as_pandas()
     model = ExplainableBoostingClassifier(interactions=0, outer_bags=4, n_jobs=1, random_state=0)
-    return model.fit(train, bad).predict_proba(test)[:, 1], None
+    with catch_warnings(action="ignore"):  # that its plots do not show blanks
+        return model.fit(train, bad).predict_proba(test)[:, 1], None
 
 
 def _lightgbm(fold: Fold) -> tuple[np.ndarray, None]:

@@ -6,6 +6,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import obligor
+from benchmarks import gini
+from benchmarks.rankers import OURS
 from obligor import ObligorError
 from obligor.fitting.joint import likelihood
 from obligor.fitting.joint.limits import nearest
@@ -255,3 +257,14 @@ def test_the_constrained_solver_matches_slsqp(seed):
     assert nearest(curvature, pull, rows, floors) == pytest.approx(oracle.x, abs=1e-4)
     opposed = np.vstack([rows, -rows[0]]), np.append(floors, 1 - floors[0])
     assert nearest(curvature, pull, *opposed) is None
+
+
+@pytest.mark.parametrize("name", ["German", "Auto"])
+def test_it_beats_woe_on_real_loans(books, name):
+    book = gini.folds(books[name].load(), books[name].special, seed=2)
+    (woe_gini, woe_loss, _), (joint_gini, joint_loss, rows) = (
+        gini.measure(OURS[f"Obligor, {each}"], book) for each in ("default", "joint")
+    )
+    assert joint_gini > woe_gini
+    assert joint_loss < woe_loss
+    assert rows <= 110

@@ -31,6 +31,7 @@ class ScorecardClassifier(ClassifierMixin, BinningEstimator):  # type: ignore[mi
         self,
         *,
         method: str | None = None,
+        interactions: int | None = None,
         max_bins: int | None = None,
         min_share: float | None = None,
         shape: str | None = None,
@@ -47,6 +48,7 @@ class ScorecardClassifier(ClassifierMixin, BinningEstimator):  # type: ignore[mi
         self.min_iv, self.max_features, self.special = min_iv, max_features, special
         self.binning, self.bins, self.selection = binning, bins, selection
         self.method, self.scale, self.bad = method, scale, bad
+        self.interactions = interactions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,7 +59,7 @@ class ScorecardClassifier(ClassifierMixin, BinningEstimator):  # type: ignore[mi
         table, settings = self._loans(X, y, sample_weight)
         limits = given({"min_iv": self.min_iv, "max_features": self.max_features})
         settings |= {"selection": {**(self.selection or {}), **limits}, "scale": self.scale}
-        settings |= given({"method": self.method})
+        settings |= given({"method": self.method, "interactions": self.interactions})
         weights = None if sample_weight is None else np.asarray(sample_weight)
         self.bad_rate_ = float(np.average(table[settings["target"]].to_numpy(), weights=weights))
         try:

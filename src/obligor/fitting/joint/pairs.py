@@ -21,8 +21,8 @@ _FOLDS = 5
 # More equal rows than this are a class of loans, not one borrower again, and are in every fold.
 _MOST_ALIKE = 50
 _VARIANCES = np.geomspace(0.001, 1, 7)[:, None]
-# The log Bayes factor that a pair needs, and how many pairs each choosing set may put forward.
-_LEAST_EVIDENCE = 3.0
+# The odds on being real that a pair needs, and how many pairs each choosing set may put forward.
+_LEAST_ODDS = 5
 _SHORTLIST = 5
 
 
@@ -77,7 +77,7 @@ def best_pair(rows: Rows, model: Model, pairs: Sequence[Pair]) -> Found | None:
         shortlist = np.argsort(-evidence, kind="stable")[:_SHORTLIST]
         gains[shortlist] += gain[shortlist]
     # Beforehand, the odds are about as many to one against a pair as there are pairs.
-    least = max(_LEAST_EVIDENCE, np.log(len(pairs)))
+    least = np.log(_LEAST_ODDS * max(len(pairs), _SHORTLIST))
     passed = [
         each for each, gain in zip(trials, gains, strict=True) if gain > 0 and each.evidence > least
     ]
