@@ -26,7 +26,7 @@ def card_accounts() -> list[Fold]:
     late = pl.col("STATUS").cast(pl.String).is_in(list("12345")).any().cast(pl.Int8)
     outcomes = obligor.read(FOLDER / "card_months.csv.zip").group_by("ID").agg(late.alias(TARGET))
     table = obligor.read(FOLDER / "card_applications.csv.zip").join(outcomes, on="ID").sort("ID")
-    profile = table.select(pl.min("ID").over(pl.exclude("ID", TARGET))).to_series()
+    profile = table.select(pl.min("ID").over(table.drop("ID", TARGET).columns)).to_series()
     fold, table = profile.rank("dense") % 5, table.drop("ID")
     return [Fold(table.filter(fold != k), table.filter(fold == k), [365243]) for k in range(5)]
 
