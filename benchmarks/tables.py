@@ -38,13 +38,13 @@ def mixed_table(rows: int, columns: int, text_share: float = 0.2, seed: int = 0)
     """
     rng = np.random.default_rng(seed)
     common, log_odds = rng.normal(size=rows), np.zeros(rows)
-    table = {}
+    table, strength = {}, 2.5 if rows < 5000 else 1  # a hundred bads cannot show weak effects
     for index in range(columns):
         is_text = int((index + 1) * text_share) > int(index * text_share)
         kind = "text" if is_text else ("normal", "amount", "count", "sparse")[index % 4]
         latent = 0.4 * common + 0.92 * rng.normal(size=rows)
         if index < 50 and rng.random() < 0.6:
-            log_odds += rng.choice([-1, 1]) * rng.uniform(0.08, 0.3) * latent
+            log_odds += rng.choice([-1, 1]) * rng.uniform(0.08, 0.3) * strength * latent
         table[f"{kind}_{index}"] = _column(kind, latent, rng)
     table[TARGET] = pl.Series(rng.random(rows) < 1 / (1 + np.exp(2.6 - log_odds)), dtype=pl.Int8)
     return pl.DataFrame(table)

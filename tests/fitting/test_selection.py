@@ -141,3 +141,23 @@ def test_many_candidates_and_few_bads(seed):
     assert "few bads" in card.selection()["step"]
     best = obligor.metrics.gini(new["bad"], cause[400:])
     assert obligor.metrics.gini(new["bad"], card.score(new)["pd"]) > 0.85 * best
+
+
+def test_a_trend_shows_with_few_bads_and_matches_scipy(rng):
+    from scipy import stats
+
+    from obligor.binning.number_tally import tally_numbers
+    from obligor.data.loans import Outcomes, Totals
+    from obligor.data.names import BAD
+    from obligor.fitting.filters import _trend
+
+    bad = np.arange(1000) < 80
+    trend = np.where(
+        bad, stats.norm.ppf((np.arange(1000) % 80 + 0.5) / 80) + 0.45, rng.normal(size=1000)
+    ).round(1)
+    batch = pl.DataFrame({BAD: bad})
+    z2 = _trend(tally_numbers(trend, Outcomes.of(batch), ()), Totals.of(batch))
+    oracle = stats.mannwhitneyu(trend[bad], trend[~bad], use_continuity=False).pvalue
+    assert stats.chi2.sf(z2, 1) == pytest.approx(oracle, rel=0.02)
+    table = pl.DataFrame(rng.normal(size=(1000, 19))).with_columns(trend=trend, bad=bad)
+    assert [each.name for each in obligor.fit(table, "bad").characteristics] == ["trend"]

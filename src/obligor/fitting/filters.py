@@ -8,8 +8,13 @@ from scipy.special import chdtrc, chdtri
 from obligor.binning.binned import Binned
 from obligor.binning.category_tally import CategoryTally
 from obligor.binning.features import Tally
+from obligor.binning.number_tally import NumberTally
+from obligor.data.loans import Totals
 from obligor.fitting.screening import Verdict
+from obligor.metrics.counts import RiskCounts
 from obligor.study.settings import Selection
+
+_LEAST_FOR_A_TREND = 15
 
 
 def blank_share(tally: Tally) -> float:
@@ -33,20 +38,45 @@ def profile_verdict(tally: Tally, limits: Selection) -> Verdict | None:
     return None
 
 
-def noise_levels(bins: Mapping[str, Binned], rate: float) -> dict[str, float]:
+def noise_levels(
+    bins: Mapping[str, Binned], tallies: Mapping[str, Tally], rate: float
+) -> dict[str, float]:
     """The IV that each candidate needs to stand out from noise.
 
-    The IV of noise is about chi-squared, with as many degrees of freedom as the binning had. The
-    level is Benjamini and Hochberg's, so many useless columns raise it and many useful ones do not.
+    The IV of noise is about chi-squared, with as many degrees of freedom as the binning had. A
+    number may instead pass by its trend, which searches no cuts and so shows with fewer bads; its
+    two tests share their level. That is Benjamini and Hochberg's, so many useless columns raise it
+    and many useful ones do not.
     """
     if not bins:
         return {}
+    totals = next(iter(bins.values())).totals
     freedom = np.array([max(each.freedom, 1) for each in bins.values()])
-    unit = next(iter(bins.values())).totals.noise_iv
-    p = np.sort(chdtrc(freedom, np.array([each.iv for each in bins.values()]) / unit))
+    iv = np.array([each.iv for each in bins.values()])
+    trend = np.array([_trend(tallies[name], totals) for name in bins])
+    tests = 1 + (trend > 0) * (rate < 1)
+    p = np.sort(tests * np.minimum(chdtrc(freedom, iv / totals.noise_iv), chdtrc(1, trend)))
     levels = rate * np.arange(1, len(p) + 1) / len(p)
-    level = levels[p <= levels].max(initial=levels[0])
-    return dict(zip(bins, (chdtri(freedom, level) * unit).round(9).tolist(), strict=True))
+    level = levels[p <= levels].max(initial=levels[0]) / tests
+    # Both statistics grow with the square of the effect, so the trend's limit is an IV too.
+    by_trend = np.divide(iv * chdtri(1, level), trend, np.full(len(iv), np.inf), where=trend > 0)
+    needed = np.minimum(chdtri(freedom, level) * totals.noise_iv, by_trend)
+    return dict(zip(bins, needed.round(9).tolist(), strict=True))
+
+
+def _trend(tally: Tally, totals: Totals) -> float:
+    """Mann and Whitney's z², over the unbinned numbers. It is 0 where there is no order to test."""
+    if not isinstance(tally, NumberTally) or len(tally.lows) < 3:
+        return 0.0
+    goods, bads = tally.counts[:, -2:].T
+    n_goods = totals.effective_goods * goods.sum() / totals.good_weight
+    n_bads = totals.effective_bads * bads.sum() / totals.bad_weight
+    untied = 1 - (((goods + bads) / (goods + bads).sum()) ** 3).sum()
+    # Where nearly all values tie, a few loans decide, and z is far from normal.
+    if untied * min(n_goods, n_bads) < _LEAST_FOR_A_TREND:
+        return 0.0
+    gini = RiskCounts.of_groups(tally.lows, goods, bads).gini
+    return round(float(3 * gini**2 / (untied * (1 / n_goods + 1 / n_bads))), 9)
 
 
 def is_weak(binned: Binned, verdict: Verdict, limits: Selection) -> bool:

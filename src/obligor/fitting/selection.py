@@ -89,7 +89,7 @@ def filtered(
     free = [name for name in candidates.ranked() if name not in limits.keep]
     verdicts = {name: filters.profile_verdict(candidates.tallies[name], limits) for name in free}
     tested = {name: candidates.bins[name] for name in candidates.ranked() if not verdicts.get(name)}
-    noise = filters.noise_levels(tested, limits.noise_rate)
+    noise = filters.noise_levels(tested, candidates.tallies, limits.noise_rate)
     for name in free:
         verdicts[name] = verdicts[name] or filters.strength_verdict(
             tested[name], noise[name], limits
@@ -124,7 +124,11 @@ def require_some(names: list[str], candidates: Candidates, dropped: dict[str, Ve
     steps = Counter(verdict.step for verdict in verdicts.values())
     strongest = max(verdicts, key=lambda n: candidates.bins[n].iv if n in candidates.bins else -1)
     notes = candidates.bins[strongest].notes if strongest in candidates.bins else ()
-    advice = "List it in features to make it a candidate." if strongest in held else ""
+    advice = "To go on regardless, name columns in selection.keep, or raise selection.noise_rate."
+    if strongest in held:
+        advice = "List it in features to make it a candidate."
+    elif verdicts[strongest].step != "IV" or not candidates.bins[strongest].separates:
+        advice = ""
     raise NothingLeftError(
         f"No column is left for the card, on {counted(candidates.totals.loans, 'loan')} with "
         f"{counted(candidates.totals.bads, 'bad')}. Columns left at these steps: "
