@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias
 
 from obligor.data.text import BLANKS
 
-INFINITY = Decimal("Infinity")
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "—": "-", "−": "-", "∞": "inf"})
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _NUMBER = rf"([-+]?(?:inf(?:inity)?|[$£€]?(?:{_DIGITS})(?:e[-+]?\d{{1,3}})?(?: ?%|k)?))"
