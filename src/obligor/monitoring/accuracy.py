@@ -12,6 +12,11 @@ from obligor.monitoring.tally import summed
 
 HOPEFUL, CAUTIOUS = "too hopeful", "too cautious"
 _LONGEST_RUN = 12
+_RANKING = {
+    "ok": "The ranking holds",
+    "within noise": "The Gini is lower too, but not yet beyond chance",
+    "too few": "There are too few bads or goods to judge the ranking",
+}
 
 
 def accuracy_signals(
@@ -42,7 +47,7 @@ def accuracy_signals(
                 act = judge.action("recalibrate" if holds else "rebuild")
                 state = act if len(run) >= triggers.miss_cohorts else "watch"
                 moved = any(run[0].span.first <= each.period <= cohort.span.last for each in drift)
-                cause = _cause(side, holds, moved, from_the_start=run[0] is cohorts[0])
+                cause = _cause(side, gini.state, moved, from_the_start=run[0] is cohorts[0])
                 words = {"evidence": _evidence(run, counts), "cause": cause}
         where = {**cohort.span.names, "segment": judge.segment, **words}
         yield Signal(**where, rule="calibration", subject="bad rate", value=ratio, state=state)
@@ -61,9 +66,9 @@ def _evidence(run: Sequence[Cohort], counts: RiskCounts) -> str:
     )
 
 
-def _cause(side: int, ranking_holds: bool, population_moved: bool, from_the_start: bool) -> str:
+def _cause(side: int, gini: State, population_moved: bool, from_the_start: bool) -> str:
     advice = f"{HOPEFUL}: tighten" if side > 0 else f"{CAUTIOUS}: there is room to loosen"
-    ranking = "The ranking holds" if ranking_holds else "The ranking has weakened too"
+    ranking = _RANKING.get(gini, "The ranking has weakened too")
     if population_moved:
         why = "The loans or their data have changed as well, perhaps in ways the card cannot see."
     elif side > 0:

@@ -20,9 +20,9 @@ from obligor.fitting.masses import masses, outcome_classes, ranked
 from obligor.metrics.calibration import mean_pd
 from obligor.monitoring.changes import bin_changes, characteristic_changes
 from obligor.monitoring.drift import Tiers
-from obligor.monitoring.maturity import with_mature_outcomes
+from obligor.monitoring.maturity import months_of, with_mature_outcomes
 from obligor.monitoring.population import baseline_population
-from obligor.monitoring.source import WHEN, NewRows, open_rows
+from obligor.monitoring.source import WHEN, NewRows, is_other_outcome, open_rows
 from obligor.monitoring.tally import cutoff_in_use
 from obligor.policy.swaps import Side, Swaps, swap_sets
 from obligor.study.monitoring import APPROVAL_RATE_WITHOUT_A_POLICY, Contrasting
@@ -60,11 +60,18 @@ class Comparison:
 def compared(old: Card, new: Card, data: Source, settings: Contrasting) -> Comparison:
     """Outcomes are optional. Without them there are no metrics, and the swap set has PDs only."""
     cards = {OLD: old, NEW: new}
-    rows = with_mature_outcomes(old, open_rows([old, new], data, settings))
+    rows = open_rows([old, new], data, settings)
+    rows = with_mature_outcomes(old, rows, months_of(old, rows) if rows.coding else ())
     notes, totals = list(rows.notes), rows.observed.fold(Totals.of)
     judged = bool(totals.goods and totals.bads)
     if settings.target and not judged:
         notes.append("The rows hold no mature goods and bads, so the cards are not measured.")
+    notes += [
+        f"The {name} card predicts another horizon or label than this one, so its mean PD and "
+        "Brier score are no fair test of it."
+        for name, card in cards.items()
+        if judged and card.scale and is_other_outcome(card, rows.settings)
+    ]
     ivs = {n: _ivs(card, rows, totals) for n, card in cards.items()} if judged else {}
     tables = {
         "characteristics": characteristic_changes(old, new, ivs.get(OLD), ivs.get(NEW)),

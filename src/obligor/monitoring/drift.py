@@ -23,6 +23,12 @@ from obligor.validation.stability import SCORE
 
 _BANDS_WITHOUT_TIERS = 5
 _NAMED_CAUSES = 3
+_CAUSE = 0.05
+"""A characteristic is named as a cause from this share of the score's move."""
+_BUILT_ON_BOOKED = (
+    " It has been so from the first period. If the card was built on booked loans only, that is no "
+    "drift: give --reference first."
+)
 
 
 @dataclass
@@ -93,6 +99,7 @@ class Drift:
     faults: Sequence[Signal]
     runs: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     """For each population, how many periods running have had a PSI that calls for a rebuild."""
+    shifted_from_the_start: bool = True
 
     def __post_init__(self) -> None:
         self.card = self.reference.lending.card
@@ -147,6 +154,8 @@ class Drift:
         self, span: Span, pair: Pair, score: _Moved, others: list[_Moved], broken: list[str]
     ) -> None:
         triggers, shift, state = self.judge.triggers, score.shift, self._state(span, score.shift)
+        if pair.population == APPLICANTS and state != "investigate":
+            self.shifted_from_the_start = False
         grave = state == "investigate" and shift.psi >= triggers.psi_rebuild
         run = self.runs[pair.population] = (self.runs[pair.population] + 1) * grave
         words = {}
@@ -154,9 +163,13 @@ class Drift:
             state = self.judge.action("rebuild") if run >= triggers.psi_periods else state
             running = f", and at least {triggers.psi_rebuild:g} for {run} periods running"
             movers = sorted(others, key=lambda each: round(-each.points * score.points, 9))
+            movers = [e for e in movers if e.points * score.points > _CAUSE * score.points**2]
             named = [f"{e.subject} ({e.points:+.1f})" for e in movers[:_NAMED_CAUSES]]
             cause = f"The mean score moved {score.points:+.1f} points"
             cause += f", mostly through {', '.join(named)}." if named else "."
+            always = self.shifted_from_the_start and self.reference.has_applicants
+            if always and pair.population == APPLICANTS and score.points < 0:
+                cause += _BUILT_ON_BOOKED
             words = {
                 "evidence": f"PSI is {shift.psi:.2f} on {pair.actual.total:,.0f} loans"
                 f"{running * (run > 1)}. Chance alone stays under {shift.noise:.2g}.",

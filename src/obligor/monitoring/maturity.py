@@ -1,9 +1,9 @@
-"""Which cohorts have their outcomes, so that none is judged on its early bads alone."""
+"""Which outcomes can be judged, so that no cohort counts its bads without their good peers."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import date
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -11,88 +11,128 @@ from obligor.card.model import Card
 from obligor.card.scoring import scores_of
 from obligor.data.names import BAD, UNOBSERVED
 from obligor.engine import Batch
-from obligor.fitting.masses import BAD_LOAN
+from obligor.errors import listed
+from obligor.fitting.masses import GOOD_LOAN
+from obligor.monitoring.declines import declines_marked_good
 from obligor.monitoring.periods import Span, spans_by_segment
 from obligor.monitoring.source import WHEN, NewRows, O
-from obligor.monitoring.tally import ALL, LOANS, Tally, cutoff_in_use, tally_rows
-from obligor.study.monitoring import Watching
+from obligor.monitoring.tally import ALL, LOANS, cutoff_in_use, tally_rows
+from obligor.study.monitoring import Observing, Watching
 
 # A cohort whose outcomes are less complete than this, beside the best, is still maturing.
 _COMPLETE = 0.9
-_BADS_TO_MISS = 15
-NO_HORIZON = (
-    "No horizon is known, so each good or bad outcome is taken as final. If young loans are "
-    "marked good, give --date, --horizon and --as-of."
-)
-MARKED_GOOD = (
-    "No row under the cut-off is bad, so those are taken as declines that were marked good, and "
-    "their outcomes are not used."
-)
+# One that later cohorts show to be old enough has lost outcomes, if it has less than this.
+_PATCHY = 0.5
 
 
-def first_immature(spans: Sequence[Span]) -> str | None:
-    """The period from which cohorts are not judged, if there is one.
+@dataclass(frozen=True)
+class Maturity:
+    """What all rows together say of their outcomes."""
 
-    That is the first with a loan too young for the horizon. It is earlier if the last cohorts
-    still lack outcomes, since bads show first and would be counted without their good peers.
+    settings: Observing
+    mature: frozenset[str]
+    """The periods whose outcomes are used."""
+    immature_from: str | None
+    is_too_young: bool
+    """Whether that is for the horizon, and not for a lack of outcomes."""
+    patchy: tuple[str, ...]
+    """Earlier periods that have lost most of their outcomes."""
+    coverage: float
+    """The share of loans that have an outcome, in the most complete cohort."""
+    declines_marked_good: bool
+
+    @classmethod
+    def of(cls, spans: Sequence[Span], settings: Observing) -> "Maturity":
+        """Cohorts are judged up to the first with a loan too young for the horizon.
+
+        They end earlier if the last ones still lack outcomes, since bads show first.
+        """
+        young = next((i for i, span in enumerate(spans) if span.everyone.is_young), len(spans))
+        coverage = [_coverage(span) for span in spans[:young]]
+        best = max((share - 2 * error for share, error in coverage), default=0.0)
+        whole = sum(spans[1:], spans[0])
+        end = young if whole.everyone.by_score[:, GOOD_LOAN].any() else 0
+        while end and sum(coverage[end - 1]) < max(_COMPLETE * best, 1e-9):
+            end -= 1
+        old = {span.last: sum(own) for span, own in zip(spans[:end], coverage, strict=False)}
+        patchy = tuple(period for period, most in old.items() if 0 < most < _PATCHY * best)
+        used = [span for span in spans[:end] if span.last not in patchy]
+        filled = not settings.booked and used and declines_marked_good(sum(used[1:], used[0]))
+        return cls(
+            settings=settings,
+            mature=frozenset(span.last for span in used),
+            immature_from=spans[end].first if end < len(spans) else None,
+            is_too_young=end == young,
+            patchy=patchy,
+            coverage=max((share for share, _ in coverage), default=0.0),
+            declines_marked_good=bool(filled),
+        )
+
+    def notes(self) -> Iterator[str]:
+        untaken = "" if self.settings.booked else " If they were never lent, give --booked."
+        if self.immature_from:
+            which = f"Cohorts from {self.immature_from} on" if self.settings.date else "The loans"
+            why = "" if self.is_too_young else f" Too many of their rows have none.{untaken}"
+            yield f"{which} are not mature, so their outcomes are not used.{why}"
+        if self.patchy:
+            yield f"Most outcomes of {listed(self.patchy)} are missing, so none of them is used."
+        if self.mature and self.coverage < _COMPLETE:
+            yield (
+                f"Even in the most complete cohort, {1 - self.coverage:.0%} of the safer rows have "
+                "no outcome. If those loans are still open, the bad rates here are too high."
+                f"{untaken}"
+            )
+        if not self.settings.horizon:
+            yield (
+                "No horizon is known, so each good or bad outcome is taken as final. If young "
+                "loans are marked good, give --date, --horizon and --as-of."
+            )
+        if self.declines_marked_good:
+            yield (
+                "Hardly any row that the policy declines is bad, so those are taken as declines "
+                "that were marked good, and their outcomes are not used."
+            )
+
+
+def _coverage(span: Span) -> tuple[float, float]:
+    """The share of outcomes that are known, and its error.
+
+    It is taken among the scores of the safer half of the outcomes, which no cut-off reaches.
     """
-    young = next((i for i, span in enumerate(spans) if span.everyone.is_young), len(spans))
-    coverage = [_coverage(span.everyone) for span in spans[:young]]
-    best = max((share - 2 * error for share, error in coverage), default=0.0)
-    while young and sum(coverage[young - 1]) < max(_COMPLETE * best, 1e-9):
-        young -= 1
-    return spans[young].first if young < len(spans) else None
-
-
-def _coverage(tally: Tally) -> tuple[float, float]:
-    """The share of outcomes that are known, in the safer half where declines are rare."""
+    tally = span.booked or span.everyone
     known, loans = tally.observed[::-1, LOANS].cumsum(), tally.everyone[::-1, LOANS].cumsum()
-    if not tally.loans:
+    if not known.any():
         return 0.0, 0.0
-    half = int(loans.searchsorted(loans[-1] / 2))
+    half = int(known.searchsorted(known[-1] / 2))
     share = float(known[half] / loans[half])
-    return share, math.sqrt(max(share * (1 - share), 1 / loans[half]) / loans[half]) * bool(share)
+    return share, math.sqrt(max(share * (1 - share), 1 / loans[half]) / loans[half])
 
 
-def declines_marked_good(tally: Tally, cutoff: int | None) -> bool:
-    """Whether rows under the cut-off have outcomes and no bad, as when blanks become 0."""
-    if cutoff is None:
-        return False
-    under, bads = tally.scores < cutoff, tally.by_score[:, BAD_LOAN, LOANS]
-    rate = bads[~under].sum() / max(tally.observed[~under, LOANS].sum(), 1)
-    due = float(rate * tally.observed[under, LOANS].sum())
-    return not bads[under].any() and due >= _BADS_TO_MISS
-
-
-def with_mature_outcomes(card: Card, new: NewRows[O]) -> NewRows[O]:
-    """The rows with only those outcomes that monitoring would judge."""
-    settings = new.settings
-    if new.coding is None:
-        return new
-    notes = [] if settings.horizon else [NO_HORIZON]
+def months_of(card: Card, new: NewRows[Any]) -> list[Span]:
+    """All rows by month. Rows without a date are one month."""
     rows = new.rows
-    if not settings.date:
+    if not new.settings.date:
         rows = rows.map(lambda batch: batch.with_columns(pl.date(1970, 1, 1).alias(WHEN)))
-    dated = NewRows(Watching(read=settings.read), new.table, rows, new.coding, ())
-    spans = spans_by_segment(tally_rows(card, dated)[0], "month").get(ALL)
-    if not spans:
+    dated = NewRows(Watching(read=new.settings.read), new.table, rows, new.coding, ())
+    return spans_by_segment(tally_rows(card, dated)[0], "month").get(ALL, [])
+
+
+def with_mature_outcomes(card: Card, new: NewRows[O], months: Sequence[Span]) -> NewRows[O]:
+    """The rows with only those outcomes that monitoring would judge."""
+    if new.coding is None or not months:
         return new
-    first, cutoff = first_immature(spans), cutoff_in_use(card)
-    filled = declines_marked_good(sum(spans[1:], spans[0]).everyone, cutoff)
-    notes += [immature_note(first)] if first and settings.date else []
-    notes += [MARKED_GOOD] * filled
-    code = new.applicants().coder(card)
+    maturity, code = Maturity.of(months, new.settings), new.applicants().coder(card)
+    cutoff, dated = cutoff_in_use(card), bool(new.settings.date)
+    mature = [int(month.replace("-", "")) for month in maturity.mature]
 
     def settled(batch: Batch) -> Batch:
-        unknown = batch[UNOBSERVED]
-        if first and settings.date:
-            unknown |= batch[WHEN] >= date.fromisoformat(f"{first}-01")
-        if filled:
-            unknown |= pl.Series(scores_of(card.compiled, code(batch).cells)[0] < (cutoff or 0))
+        unknown = batch[UNOBSERVED] | (not mature)
+        if dated and len(mature) < len(months):
+            unknown |= ~(batch[WHEN].dt.year() * 100 + batch[WHEN].dt.month()).is_in(mature)
+        if maturity.declines_marked_good and cutoff is not None:
+            coded = code(batch)
+            under = scores_of(card.compiled, coded.cells)[0] < cutoff
+            unknown |= pl.Series(under | coded.knocked_out(card.compiled))
         return batch.with_columns(unknown.alias(UNOBSERVED), (batch[BAD] & ~unknown).alias(BAD))
 
-    return replace(new, rows=new.rows.map(settled), notes=(*new.notes, *notes))
-
-
-def immature_note(period: str) -> str:
-    return f"Cohorts from {period} on are not mature, so their outcomes are not used."
+    return replace(new, rows=new.rows.map(settled), notes=(*new.notes, *maturity.notes()))

@@ -1,7 +1,7 @@
 """Months as periods, and periods that are too small pooled with those that follow."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,18 @@ def period_name(month: int, length: str) -> str:
     """
     year, index = 1970 + month // 12, month % 12
     return f"{year:04}-{index + 1:02}" if length == "month" else f"{year:04}-Q{index // 3 + 1}"
+
+
+def missing_periods(periods: Sequence[str]) -> list[str]:
+    """Those between the first and the last that are not there.
+
+    >>> missing_periods(["2023-Q3", "2024-Q2"])
+    ['2023-Q4', '2024-Q1']
+    """
+    first, last = periods[0], periods[-1]
+    months = range(12 * (int(first[:4]) - 1970), 12 * (int(last[:4]) - 1969))
+    names = {period_name(month, "quarter" if "Q" in first else "month") for month in months}
+    return sorted(name for name in names - set(periods) if first < name < last)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A new card with the same bins, whose points state the odds that recent loans show."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,14 +24,17 @@ from obligor.fitting.points import rounded_points
 from obligor.metrics.calibration import mean_pd
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.rounding import counts_by_pd
-from obligor.monitoring.maturity import with_mature_outcomes
+from obligor.monitoring.faults import fault_signals
+from obligor.monitoring.maturity import months_of, with_mature_outcomes
+from obligor.monitoring.periods import Span
 from obligor.monitoring.population import baseline_population
-from obligor.monitoring.reference import holds_only_booked
+from obligor.monitoring.reference import Lending, Reference, holds_only_booked
+from obligor.monitoring.signals import Judge
 from obligor.monitoring.source import NewRows, is_other_outcome, open_rows
-from obligor.monitoring.tally import cutoff_in_use
+from obligor.monitoring.tally import ALL, cutoff_in_use
 from obligor.policy.baselines import choose_reasons
 from obligor.policy.book import score_book
-from obligor.study.monitoring import Recalibrating, Triggers
+from obligor.study.monitoring import Recalibrating, Triggers, Watching
 from obligor.study.policy import PolicySettings, ReasonSettings
 
 
@@ -60,7 +64,9 @@ def recalibrated(card: Card, data: Source, settings: Recalibrating) -> Recalibra
         )
     if not settings.target:
         raise ObligorError("Name the outcome column with target (--target).")
-    new = with_mature_outcomes(card, open_rows([card], data, settings))
+    new = open_rows([card], data, settings)
+    months = months_of(card, new)
+    new = with_mature_outcomes(card, new, months)
     # Isotonic knots give way to the new line, which is fitted to the points themselves.
     counts = _by_pd(card.model_copy(update={"calibration": None}), new, new.observed)
     _require_enough(counts, new)
@@ -70,7 +76,7 @@ def recalibrated(card: Card, data: Source, settings: Recalibrating) -> Recalibra
         policy = _moved(card, card.policy, line) if settings.keep == "approvals" else card.policy
         child = _changed(child, policy=policy)
     child = _with_references(child, card, new)
-    notes = list(new.notes)
+    notes = [*_faults(card, months, bool(settings.date)), *new.notes]
     if card.outcome and is_other_outcome(card, used := new.settings):
         meaning = {"horizon": used.horizon, "label": used.label}
         child = _changed(child, outcome=card.outcome.model_copy(update=meaning))
@@ -81,6 +87,22 @@ def recalibrated(card: Card, data: Source, settings: Recalibrating) -> Recalibra
         notes.append("Rates are priced from the PD, so they change with it.")
     table = pl.DataFrame([_summary(n, c, new) for n, c in (("old", card), ("new", child))])
     return Recalibration(child, line.intercept, line.slope, table, tuple(notes))
+
+
+def _faults(card: Card, months: Sequence[Span], dated: bool) -> Iterator[str]:
+    """The data faults that monitoring would find in these rows."""
+    lending = Lending.of(card, Watching(), months)
+    reference = Reference.of(lending, ALL, months, {m.last: lending.cutoff_of(m) for m in months})
+    signals = fault_signals(reference, months, Judge(Triggers(), ALL, 0))
+    found = [each for each in signals if each.state == "investigate"]
+    for name in dict.fromkeys(each.subject for each in found):
+        own = [each for each in found if each.subject == name]
+        when = " to ".join(dict.fromkeys((own[0].period, own[-1].period)))
+        yield (
+            f"Data fault in {name}{f', {when}' * dated}. {own[-1].evidence} The new PD is right "
+            "only for rows with as much of that fault. Mend it, or choose other loans with "
+            "--since and --until."
+        )
 
 
 def _by_pd(card: Card, new: NewRows[Any], rows: Rows) -> RiskCounts:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -29,6 +30,7 @@ from obligor.study.settings import Kind
 
 WHEN, YOUNG, BOOKED = INTERNAL + "when", INTERNAL + "young", INTERNAL + "booked"
 _RAW = INTERNAL + "raw_"
+_STRAY_SHARE, _STRAY_DAYS = 0.01, 31
 
 O = TypeVar("O", bound=Observing)  # noqa: E741
 
@@ -166,13 +168,26 @@ def _with_extract_date(rows: Rows, settings: O, notes: list[str]) -> O:
     months, column = settings.outcome.horizon, settings.date
     if not (months and column and settings.target) or settings.outcome.as_of:
         return settings
-    last = max(rows.fold(lambda batch: tuple(batch[column].top_k(1))))
+    days = rows.fold(lambda batch: Counter(dict(batch[column].value_counts(name=COUNT).rows())))
+    last = _last_of_the_run(days)
     notes.append(
         f"Outcomes take {counted(months, 'month')}, and the extract is taken to date from its last "
         f"loan, on {last}. If it is later, say so with --as-of, and more cohorts will be mature."
     )
+    if strays := sum(size for day, size in days.items() if day > last):
+        notes.append(f"Dated long after the rest, up to {max(days)}: {counted(strays, 'row')}.")
     outcome_ = settings.outcome.model_copy(update={"as_of": last})
     return settings.model_copy(update={"outcome": outcome_})
+
+
+def _last_of_the_run(days: Counter[date]) -> date:
+    """The last day but for a few stray ones, since one mistyped year would make all loans old."""
+    later, most = days.total(), _STRAY_SHARE * days.total()
+    for day, following in pairwise(sorted(days)):
+        later -= days[day]
+        if later <= most and (following - day).days > _STRAY_DAYS:
+            return day
+    return max(days)
 
 
 def _coding(

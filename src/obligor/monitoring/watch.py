@@ -8,13 +8,13 @@ import polars as pl
 
 from obligor.card.model import Card
 from obligor.data.table import Source
-from obligor.errors import ObligorError, counted, quoted
+from obligor.errors import ObligorError, counted, listed, quoted
 from obligor.monitoring import cohorts as maturing
-from obligor.monitoring import maturity
 from obligor.monitoring.accuracy import accuracy_signals
 from obligor.monitoring.drift import Drift, Found, Tiers
 from obligor.monitoring.faults import fault_signals
-from obligor.monitoring.periods import Span, pooled, spans_by_segment
+from obligor.monitoring.maturity import Maturity
+from obligor.monitoring.periods import Span, missing_periods, pooled, spans_by_segment
 from obligor.monitoring.population import Population
 from obligor.monitoring.ranking import ranking_signals
 from obligor.monitoring.reference import FIRST_PERIODS, Lending, Reference
@@ -71,9 +71,8 @@ class _History:
     lending: Lending
     cutoffs: dict[str, int | None]
     tiers: Tiers
-    has_outcomes: bool
-    immature_from: str | None
-    declines_marked_good: bool
+    maturity: Maturity | None
+    """None if no row has an outcome."""
 
     @classmethod
     def of(
@@ -82,12 +81,11 @@ class _History:
         lending, whole = Lending.of(card, settings, spans), sum(spans[1:], spans[0]).everyone
         cutoffs = {span.last: lending.cutoff_of(span) for span in spans}
         tiers = Tiers.of(card, Population.of(whole))
-        filled = maturity.declines_marked_good(whole, lending.stated)
-        immature = maturity.first_immature(spans)
-        return cls(settings, lending, cutoffs, tiers, has_outcomes, immature, filled)
+        maturity = Maturity.of(spans, settings) if has_outcomes else None
+        return cls(settings, lending, cutoffs, tiers, maturity)
 
     def is_mature(self, span: Span) -> bool:
-        return self.has_outcomes and (self.immature_from is None or span.last < self.immature_from)
+        return self.maturity is not None and span.last in self.maturity.mature
 
     def follow(self, spans: Sequence[Span], judge: Judge, found: Found) -> None:
         pools = pooled(spans, lambda span: span.everyone.loans >= judge.triggers.min_loans)
@@ -141,7 +139,7 @@ class _History:
         predicts = alike and card.scale is not None
         kept = 1 - maturing.flattery(baseline) if baseline else 1.0
         mature = [span for span in spans if self.is_mature(span)]
-        if self.declines_marked_good:
+        if self.maturity and self.maturity.declines_marked_good:
             mature = [replace(span, everyone=span.booked) for span in mature if span.booked]
         mature = [span for span in mature if span.everyone.observed.any()]
         least = judge.triggers.min_bads
@@ -196,6 +194,8 @@ class _History:
             )
         if settings.segment:
             yield f"Each segment's scores and inputs are compared with its own {first}."
+        if missing := missing_periods(list(self.cutoffs)):
+            yield f"There are no rows for {listed(missing)}. A run of periods carries on over that."
         triggers = settings.triggers
         for table, what, least in (
             ("scores", "Periods", counted(triggers.min_loans, "loan")),
@@ -209,15 +209,10 @@ class _History:
             yield from self._outcome_notes()
 
     def _outcome_notes(self) -> Iterator[str]:
-        if not self.has_outcomes:
+        if not self.maturity:
             yield f"No row has an outcome in {quoted(self.settings.target)} yet."
             return
-        if self.immature_from:
-            yield maturity.immature_note(self.immature_from)
-        if not self.settings.horizon:
-            yield maturity.NO_HORIZON
-        if self.declines_marked_good:
-            yield maturity.MARKED_GOOD
+        yield from self.maturity.notes()
         if is_other_outcome(self.lending.card, self.settings):
             yield (
                 "The card predicts another horizon or label than this one, so its PD is not "

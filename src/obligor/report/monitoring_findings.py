@@ -82,6 +82,8 @@ def _quiet(results: Monitoring, watched: int) -> Verdict:
     text = f"No trigger stands, though {counted(watched, 'change')} should be watched."
     text = text if watched else "No change is both large and beyond chance."
     text += f" Earlier alerts ended by {max(past['period'])}." if len(past) else ""
+    if not results.lending.uses_card and results.overall("scores")["period"].n_unique() == 1:
+        text = "With one period and no baseline in use, there is nothing to measure drift from."
     if results.has_judged("gini") or results.has_judged("calibration"):
         return Verdict("good", "Keep the card", text)
     why = "Too few outcomes are mature" if results.settings.target else "No outcomes were given"

@@ -26,7 +26,7 @@ from obligor.study.settings import given
 from obligor.workflows.evidence_files import STUDY, card_file
 from obligor.workflows.history import add_history, path_of, split_history, with_history
 from obligor.workflows.progress import Progress, silent
-from obligor.workflows.run_folder import RunFolder, run_folder
+from obligor.workflows.run_folder import RunFolder, read_manifest, run_folder
 
 
 def monitor(
@@ -50,6 +50,7 @@ def monitor(
     progress("Scoring and counting the rows")
     if out is None:
         return watch(loaded, rows, own)
+    _refuse_to_replace_a_build(out)
     with run_folder(out, "monitor", force) as folder:
         results = watch(loaded, rows, own)
         progress("Writing the report")
@@ -110,6 +111,7 @@ def compare(
     progress("Scoring the rows with both cards")
     if out is None:
         return compared(cards[OLD][1], cards[NEW][1], rows, own)
+    _refuse_to_replace_a_build(out)
     with run_folder(out, "compare", force) as folder:
         results = compared(cards[OLD][1], cards[NEW][1], rows, own)
         progress("Writing the report")
@@ -133,6 +135,15 @@ def _refuse_to_replace_parent(file: Path, card: Card) -> None:
     if file.is_file() and file.read_bytes() == card.to_json().encode():
         raise ObligorError(
             f"{file} holds the card that is being recalibrated. Write to another file."
+        )
+
+
+def _refuse_to_replace_a_build(out: str | os.PathLike[str]) -> None:
+    """The card in use may be read from there, even if this run was handed a copy."""
+    manifest = read_manifest(Path(out).expanduser()) or {}
+    if "card.json" in manifest.get("outputs", ()) and manifest.get("command") != "monitor":
+        raise ObligorError(
+            f"{out} holds a card and the record of how it was made. Give a new folder."
         )
 
 
