@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import obligor
 from obligor import ObligorError
+from obligor.workbench.commands import Command
 from tests.tables import counted_table
 
 CUTS = [25_000, 50_000, 90_000]
@@ -194,3 +195,24 @@ def test_a_column_that_drifts_is_unstable(book):
     drifting = book.with_columns(pl.col("income") * (1 + late))
     columns = obligor.edit(drifting, target="bad", date="funded_on").columns()
     assert columns.filter("unstable")["column"].to_list() == ["income"]
+
+
+def test_a_reason_goes_and_returns_with_its_change(opened):
+    def reasons(editor):
+        return [each.reason for each in editor.changes]
+
+    cut = opened.add_cut("income", 55_000, reason="Tax band")
+    out = cut.revert("income").take_out("income", reason="Unverified")
+    assert reasons(out) == ["Unverified"]
+    assert reasons(out.restore(cut)) == ["Tax band"]
+    assert reasons(cut.restore(opened).take_out("income")) == [""]
+
+
+def test_a_typed_code_is_not_parted_at_its_thousands(opened):
+    def typed(text):
+        command = Command(column="income", revision=0, action="set_codes", to=text)
+        return command.applied(opened).column("income").job.settings.special
+
+    assert typed("-7,-8, 998, 999") == (-8, -7, 998, 999)
+    with pytest.raises(ObligorError, match="'9,999' is not a number"):
+        typed("9,999")

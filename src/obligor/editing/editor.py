@@ -191,7 +191,9 @@ class Editor:
         study = earlier.now.study
         if emptied := {n: FeatureBinning() for n in self.saved.study.bins if n not in study.bins}:
             study = study.model_copy(update={"bins": study.bins | emptied})
-        return replace(self, now=replace(earlier.now, study=study))
+        given = earlier.reasons if earlier.saved is self.saved else {}
+        reasons = {**self.reasons, **{name: text for name, text in given.items() if text}}
+        return replace(self, now=replace(earlier.now, study=study), reasons=reasons)._pruned()
 
     def because(self, name: str, reason: str) -> "Editor":
         """Give or replace the reason for a column's unsaved change."""
@@ -251,9 +253,14 @@ class Editor:
                 f"{quoted(name)} cannot be kept on the card with one bin, which earns no points. "
                 "Split it, or leave it to selection."
             )
-        if reason in (earlier := self.reasons.get(name, "")):
-            return edited
-        return edited.because(name, f"{earlier.rstrip('.')}. {reason}" if earlier else reason)
+        if reason not in (earlier := self.reasons.get(name, "")):
+            edited = edited.because(name, f"{earlier.rstrip('.')}. {reason}" if earlier else reason)
+        return edited._pruned()
+
+    def _pruned(self) -> "Editor":
+        """A reason goes with the change that it explains, or the next change would inherit it."""
+        changed = changes.changed_columns(self.saved.study, self.now.study)
+        return replace(self, reasons={n: text for n, text in self.reasons.items() if n in changed})
 
 
 def _with_own(study: Study, name: str, own: dict[str, Any], saved: Study) -> Study:

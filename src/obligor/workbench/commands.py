@@ -1,5 +1,6 @@
 """What the page may ask of an editor. Each command is one of the editor's own edits."""
 
+import re
 from typing import Literal
 
 from pydantic import BaseModel
@@ -17,6 +18,11 @@ _WITHOUT_ARGUMENTS = {
     "release": Editor.release,
     "revert": Editor.revert,
 }
+
+
+def _codes(typed: str) -> list[str]:
+    """A comma parts two codes unless it could mark thousands, as in 9,999, which is no number."""
+    return [each for each in re.split(r"\s+|,(?!\d{3}\b)", typed) if each]
 
 
 class Viewing(BaseModel, frozen=True, extra="forbid"):
@@ -60,7 +66,7 @@ class Command(Viewing, frozen=True):
             case "place":
                 return editor.place(name, self.subject, to)
             case "set_codes":
-                return editor.set_codes(name, str(to).replace(",", " ").split())
+                return editor.set_codes(name, _codes(str(to)))
             case "shape":
                 return editor.optimise(name, shape=to)
             case "max_bins":
