@@ -26,6 +26,7 @@ _GRAIN = 2.0**-10
 # The step after one this small changes no figure that is printed.
 _ROUGH_STEP = 0.02
 _USUAL_SPREAD = 4.0
+_CHUNK_ROWS = 2**11
 
 
 @dataclass(frozen=True)
@@ -73,21 +74,49 @@ def _refitted(card: Card, loans: Rows) -> Floats:
         guess = np.append((middle - card.scale.offset) / factor, np.ones(len(points)))
     guess[[1 + at for at in idle]] = 1
     full = fit_multipliers(likelihood, guess, 0.0, idle, _ROUGH_STEP)
-    inverse = np.linalg.pinv(likelihood(full).information)
+    moving = np.ix_(*[np.setdiff1d(range(len(full)), np.add(idle, 1))] * 2)
+    inverse = np.zeros_like(moments)
+    inverse[moving] = np.linalg.pinv(likelihood(full).information[moving])
+
+    # A row for each that is dropped. Where the likelihood is quadratic, these are the answers.
+    fits = np.array([_held_at_zero(full, inverse, at) for at in range(1, len(full))])
+    # One pass corrects them all, with the full card's curvature. Few then need a fit of their own.
+    gradients = loans.fold(partial(_gradients, terms, fits)) / (totals.weight / totals.loans)
+    steps = np.array(
+        [_held_at_zero(own, inverse, at) for at, own in enumerate(gradients @ inverse, start=1)]
+    )
+    fits += steps
+    unsettled = (np.abs(steps).max(axis=1) > _ROUGH_STEP) | (fits[:, 1:] < 0).any(axis=1)
 
     def without(at: int, rows: Rows) -> Floats:
-        # Where the likelihood is quadratic, this start is the answer.
-        start = (
-            full - inverse[at] * full[at] / inverse[at, at] if at - 1 not in idle else full.copy()
-        )
-        start[[1 + each for each in idle]] = 1
-        start[at] = 0
         own = terms.derivatives(rows, totals)
-        return fit_multipliers(own, start, 0.0, [*idle, at - 1], _ROUGH_STEP)
+        return fit_multipliers(own, fits[at], 0.0, [*idle, at], _ROUGH_STEP)
 
-    fits = sharing_passes(loans, [partial(without, at) for at in range(1, len(full))])
-    found = np.array([full, *fits])[:, 1:]
+    if again := np.flatnonzero(unsettled).tolist():
+        fits[again] = sharing_passes(loans, [partial(without, at) for at in again])
+    found = np.vstack([full, fits])[:, 1:]
     return np.asarray((found / (found.max() or 1) / _GRAIN).round() * _GRAIN)
+
+
+def _held_at_zero(values: Floats, inverse: Floats, at: int) -> Floats:
+    """The nearest values with one of them 0, by the curvature of the likelihood."""
+    moved = values - inverse[at] * values[at] / (inverse[at, at] or 1)
+    moved[at] = 0
+    return np.asarray(moved)
+
+
+def _gradients(terms: Terms, fits: Floats, batch: Batch) -> Floats:
+    """The log-likelihood's gradient at each row of `fits`."""
+    tables, cells = terms.by_cell, cells_in(terms.card, batch)
+    good, mass = ~Outcomes.of(batch).bad, mass_of(batch)
+    total = np.zeros_like(fits)
+    for rows in row_chunks(len(batch), _CHUNK_ROWS):
+        own = [table.take(at[rows]) for table, at in zip(tables, cells, strict=True)]
+        features = np.stack([np.ones(rows.stop - rows.start), *own])
+        # The logistic function by way of tanh, which is faster and cannot overflow.
+        misses = (good[rows] - 0.5 - np.tanh(fits / 2 @ features) / 2) * mass[rows]
+        total += misses @ features.T
+    return total
 
 
 def drop_table(
