@@ -200,3 +200,22 @@ def test_a_build_uses_its_policy_and_measures_on_unseen_loans(applicants):
         built.tables["fair_performance"]["loans"].sum()
         == built.rows("stages", stage="holdout")[0]["loans"]
     )
+
+
+@pytest.mark.parametrize("fairness", [{"protected": ["Bureau"]}, {"age": "bureau"}])
+def test_what_a_study_calls_protected_is_not_scored(applicants, fairness):
+    settings = {
+        "fairness": fairness | {"cuts": {"bureau": [0]}},
+        "derived": {"twice": "2 * bureau"},
+    }
+    built = obligor.build(applicants, target="bad", **settings)
+    assert {each.name for each in built.card.characteristics} == {"area", "debt"}
+
+
+def test_rejects_that_leave_a_protected_column_blank_do_not_count_as_recorded(applicants):
+    def with_rejects(rejects):
+        built = obligor.build(applicants.head(2000), target="bad", rejects=rejects.drop("bad"))
+        return built.tables["fair_attributes"]["with_rejects"].item()
+
+    assert with_rejects(applicants.tail(300))
+    assert not with_rejects(applicants.tail(300).with_columns(race=pl.lit("")))

@@ -107,3 +107,16 @@ def test_the_auto_loans():
     pds = found.sensitivity.filter(method="fuzzy")["rejects_mean_pd"]
     assert pds.is_sorted()
     assert 1.5 < pds[-1] / pds[0] < 3
+
+
+def test_a_column_that_the_rejects_have_in_another_unit_is_pointed_out(loans):
+    rejects = loans.tail(500).drop("bad").with_columns(pl.col("income") / 1000)
+    built = obligor.build(loans.select("bad", "income"), target="bad", rejects=rejects)
+    assert any("record it alike" in each.text for each in reject_findings(built))
+
+
+def test_an_inference_that_is_not_applied_leaves_the_card_alone(loans):
+    own = loans.select("bad", "income")
+    found = obligor.infer_rejects(own, own.drop("bad"), "bad", uplift=2, rejects={"apply": False})
+    assert found.card == found.accepts_only
+    assert "uplift 2" in repr(found)

@@ -9,15 +9,15 @@ from obligor.binning.binned import Binned, Job
 from obligor.binning.category_tally import CategoryTally
 from obligor.binning.features import Tally
 from obligor.data.loans import Loans, Totals
-from obligor.data.names import name_key
+from obligor.data.names import Names, name_key
 from obligor.engine import Rows
 from obligor.errors import ObligorError, quoted
 from obligor.fitting.columns import Columns
 from obligor.fitting.leaks import late_dates, leak_verdict, ratio_leaks
 from obligor.fitting.memo import FORGETFUL, Memo, Same
 from obligor.fitting.prepare import Prepared
-from obligor.fitting.screening import A_DATE, Verdict, verdict_by_name, verdict_by_values
-from obligor.study.settings import ROLES, Recipe
+from obligor.fitting.screening import A_DATE, PROTECTED, Verdict, verdict_by_name, verdict_by_values
+from obligor.study.settings import ROLES, Recipe, Study
 
 _ROLE_WORDS = {"target": "outcome", "date": "decision date"}
 
@@ -60,13 +60,14 @@ def find_candidates(prepared: Prepared[Any], train: Loans, memo: Memo = FORGETFU
     tallies = columns.tallies(jobs)
     # The modeller's limits are for candidates; they must not refuse a column that is held out.
     plain = Recipe(target=recipe.target, special=recipe.special)
-    unsafe: dict[str, Verdict] = dict(late)
+    unsafe = late | _stated_protected(prepared)
     bins = {}
     for job in jobs:
         name, tally = job.name, tallies[job.name]
         verdict = memo.recall(
             ("screening", Same(tally)), partial(_screened, name, tally, rows, recipe)
-        ) or _inherited(columns.sources.get(name, []), unsafe)
+        )
+        verdict = verdict or unsafe.get(name) or _inherited(columns.sources.get(name, []), unsafe)
         wanted = verdict is None or name in chosen
         if wanted or not (isinstance(tally, CategoryTally) and tally.overflowed):
             if not wanted and name not in recipe.bins:
@@ -90,6 +91,21 @@ def find_candidates(prepared: Prepared[Any], train: Loans, memo: Memo = FORGETFU
 def _screened(name: str, tally: Tally, rows: Rows, recipe: Recipe) -> Verdict | None:
     plain_rows = recipe.count is None
     return verdict_by_name(name) or verdict_by_values(name, tally, rows, plain_rows)
+
+
+def _stated_protected(prepared: Prepared[Any]) -> dict[str, Verdict]:
+    """What a study calls protected is held out like what looks so."""
+    if not isinstance(study := prepared.recipe, Study):
+        return {}
+    names = Names(prepared.columns, prepared.loans.name)
+    stated = [(name, "protected") for name in study.fairness.protected or ()]
+    stated += [(study.fairness.age, "age")] if study.fairness.age else []
+    return {
+        names.find(name, f"fairness.{key}"): Verdict(
+            PROTECTED, f"A protected attribute: named in fairness.{key}."
+        )
+        for name, key in stated
+    }
 
 
 def _unusable(prepared: Prepared[Any], chosen: frozenset[str]) -> Iterator[tuple[str, Verdict]]:

@@ -42,7 +42,7 @@ class RejectInference:
     """A card before and after reject inference, with the tables that show what was assumed."""
 
     card: Card
-    """With the chosen assumption in its points."""
+    """With the chosen assumption in its points, unless `apply` is false."""
     accepts_only: Card
     tables: dict[str, pl.DataFrame]
     """`rejects`, `reject_bands`, `reject_sensitivity` and `reject_points`."""
@@ -54,8 +54,8 @@ class RejectInference:
         return self.tables["reject_sensitivity"]
 
     def __repr__(self) -> str:
-        assert self.card.rejects is not None
-        used = f"{self.card.rejects.method}, uplift {self.card.rejects.uplift:g}"
+        method, uplift = self.tables["rejects"].select("method", "uplift").row(0)
+        used = f"{method}, uplift {uplift:g}"
         return f"<Reject inference ({used}): {self.card!r}, tables {', '.join(self.tables)}>"
 
 

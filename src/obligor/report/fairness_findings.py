@@ -105,7 +105,8 @@ def _impact(results: FairLending, name: str) -> Iterator[Finding]:
         yield Finding(
             "good" if sure else "note",
             f"By {quoted(name)}, no impact ratio is under {limit:g}"
-            f"{'.' if sure else ', but the sample cannot rule that out.'} The nearest is "
+            f"{'.' if sure else ', but the sample cannot rule that out.'} "
+            "The one whose interval reaches lowest is "
             f"{estimate(ranged(lowest, 'ratio'), 'fixed', 2)}, of {quoted(lowest['group'])}"
             f"{'' if lowest['decision'] == PASSED else ', for approval without review'}.",
         )
@@ -149,6 +150,7 @@ def _proxies(results: FairLending, name: str) -> Iterator[Finding]:
         yield Finding(
             "note",
             f"Dropping {quoted(best['dropped'])} does most for {quoted(group)}: it takes the ratio "
+            f"{'of the refitted card ' if best['refitted'] else ''}"
             f"from {fixed(best['ratio'] - best['ratio_change'], 2)} to "
             f"{fixed(best['ratio'], 2)}{cost}.",
         )

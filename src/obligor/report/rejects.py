@@ -15,7 +15,8 @@ from obligor.validation.predictions import ACCEPTS_ONLY
 from obligor.validation.results import Evidence
 
 METHODS = {"fuzzy": "Fuzzy augmentation", "parcelling": "Parcelling", "reweighting": "Reweighting"}
-_NOTABLE_SHARE = 0.05
+_NOTABLE_SHARE, _NEARLY_ALL = 0.05, 0.99
+_ENOUGH_REJECTS = 30
 _ON_ACCEPTS = " The PD now speaks of all applicants, so expect it to read high on accepted loans."
 
 
@@ -120,14 +121,17 @@ def _support(build: Evidence, summary: dict[str, Any]) -> Iterator[Finding]:
             f"{percent(share)} of the rejects score in bands with too few accepts. "
             f"{fate[summary['method']]}.",
         )
-    unseen = build.tables["reject_points"].filter(
-        pl.col("share_of_accepts") == 0, pl.col("share_of_rejects") >= _NOTABLE_SHARE
-    )
-    for row in unseen.iter_rows(named=True):
+    accepts, rejects = pl.col("share_of_accepts"), pl.col("share_of_rejects")
+    unseen = (accepts == 0) & (rejects >= _NOTABLE_SHARE)
+    # As when the rejects' file leaves a column blank, or has it in another unit.
+    crowded = (accepts < 0.5) & (rejects > _NEARLY_ALL) & (summary["rejects"] >= _ENOUGH_REJECTS)
+    for row in build.tables["reject_points"].filter(unseen | crowded).iter_rows(named=True):
+        share = row["share_of_accepts"]
+        loans = f"against {percent(share)} of train loans" if share else "which no train loan is in"
         yield Finding(
             "attention",
             f"{percent(row['share_of_rejects'])} of the rejects are in the bin "
-            f"{quoted(row['bin'])} of {quoted(row['characteristic'])}, which no train loan is in. "
+            f"{quoted(row['bin'])} of {quoted(row['characteristic'])}, {loans}. "
             "Check that both files record it alike.",
         )
 

@@ -97,7 +97,7 @@ def fair_tables(
 def _rejects(
     staging: Staging, card: Card, kinds: dict[str, Kind | None], loans: Rows, share: float | None
 ) -> list[Rows]:
-    """The rejects, if they have every protected column and all that the policy tests."""
+    """The rejects, if they record every protected column and all that the policy tests."""
     study, table = staging.prepared.recipe, staging.rejects
     if table is None or study.rejects is None or share is None:
         return []
@@ -106,4 +106,8 @@ def _rejects(
     spelt = {table.names.find(name, "fairness.protected"): name for name in kinds}
     wanted = {own: kinds[name] for own, name in spelt.items()}
     declined = read_declined(card, table, study, study.rejects, columns=wanted)
+    rows = declined.applicants.rows
+    filled = rows.fold(lambda batch: tuple(n for n in spelt if batch[n].is_not_null().any()))
+    if spelt.keys() - set(filled):
+        return []
     return [declined.beside(loans.fold(Totals.of), share).map(lambda batch: batch.rename(spelt))]

@@ -1,7 +1,7 @@
 """The `rejects` keyword of a build, and reject inference for a card that uses every row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,9 @@ def infer_rejects(
     table = open_rejects(declined, recipe.read, section)
     loans = unsampled(prepared.loans, recipe.calibration.sampling_ratio).rows
     accepts = Accepts(loans, loans, loans, "train", loans)
-    return analyse_rejects(fit_card(prepared, prepared.loans).card, accepts, table, recipe, section)
+    card = fit_card(prepared, prepared.loans).card
+    found = analyse_rejects(card, accepts, table, recipe, section)
+    return found if section.apply else replace(found, card=card)
 
 
 @dataclass(frozen=True)
