@@ -28,6 +28,7 @@ from obligor.errors import ObligorError
 from obligor.version import __version__
 
 COLUMNS = "position long, origin long, payload binary, refused boolean"
+_ADAPTIVE = "spark.sql.adaptive.enabled"
 
 # A task adds up its batches' summaries, so fewer tasks send less.
 _BATCHES_PER_TASK, _LEAST_TASKS = 8, 4
@@ -51,7 +52,14 @@ class Lease:
     def __init__(self, frame: Any, source: object = None) -> None:
         from pyspark import StorageLevel
 
-        self.frame = frame.persist(StorageLevel.DISK_ONLY)
+        # An adaptive plan describes its source twice, so a chain of them fills the driver's memory.
+        settings = frame.sparkSession.conf
+        before = settings.get(_ADAPTIVE)
+        settings.set(_ADAPTIVE, "false")
+        try:
+            self.frame = frame.persist(StorageLevel.DISK_ONLY)
+        finally:
+            settings.set(_ADAPTIVE, before)
         self.source = source
         """What the table is made from, which must stay until it has been made."""
         # In a thread, since garbage may be collected in the middle of another call to Spark.
