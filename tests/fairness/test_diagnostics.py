@@ -10,6 +10,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 import obligor
 from obligor.card.scoring import code_batch
 from obligor.fairness.approvals import Rate, impact_ratio
+from obligor.report.fairness import fairness_values
 from obligor.report.fairness_findings import fairness_findings
 
 
@@ -219,3 +220,14 @@ def test_rejects_that_leave_a_protected_column_blank_do_not_count_as_recorded(ap
 
     assert with_rejects(applicants.tail(300))
     assert not with_rejects(applicants.tail(300).with_columns(race=pl.lit("")))
+
+
+def test_a_group_with_too_few_outcomes_is_not_said_to_be_treated_alike(applicants, fitted):
+    known = applicants.with_columns(pl.when(pl.col("race") != "A").then("bad"))
+    review = obligor.fair_lending(fitted, known, target="bad")
+    texts = [each.text for each in fairness_findings(review)]
+    assert any("too few outcomes" in text and text.endswith("for 'A'.") for text in texts)
+    assert not any("no group differs" in text for text in texts)
+    _, curve, _, reliability = fairness_values(review)["attributes"][0]["charts"]
+    colours = [{t["name"]: t["line"]["color"] for t in c.traces} for c in (curve, reliability)]
+    assert colours[1].items() < colours[0].items()

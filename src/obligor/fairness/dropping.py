@@ -178,5 +178,5 @@ def _ratios(
     for variant, own in enumerate(ratios):
         for index, group in enumerate(attribute.named):
             if index != reference:
-                change = own[index] - ratios[0][index]
+                change = round(own[index] - ratios[0][index], 12) + 0.0
                 yield variant, {"group": group, "ratio": own[index], "ratio_change": change}

@@ -6,9 +6,13 @@ import polars as pl
 
 from obligor.fairness.impact import PASSED
 from obligor.fairness.review import FairLending
-from obligor.report.charts.calibration import reliability_chart
 from obligor.report.charts.chart import Chart
-from obligor.report.charts.fairness import curve_chart, gap_chart, ratio_chart
+from obligor.report.charts.fairness import (
+    curve_chart,
+    gap_chart,
+    group_reliability_chart,
+    ratio_chart,
+)
 from obligor.report.fairness_findings import fairness_findings, lowest_group, ranged
 from obligor.report.page import render
 
@@ -77,7 +81,7 @@ def _charts(
     gaps = tables["fair_gaps"].filter(group=group)
     charts.append(gap_chart(gaps, f"The gap in mean score: {group} against {reference}"))
     if "fair_reliability" in tables and len(bands := tables["fair_reliability"].filter(drawn)):
-        charts.append(reliability_chart(bands, "group", "Reliability by group"))
+        charts.append(group_reliability_chart(bands, passed.filter(drawn)))
     return charts
 
 

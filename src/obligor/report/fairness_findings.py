@@ -160,6 +160,13 @@ def _outcomes(results: FairLending, name: str) -> Iterator[Finding]:
     """Each group is set against the largest, since a card that errs for all is another matter."""
     own = results.rows("fair_performance", attribute=name)
     tests = sum(row[p] is not None for row in own for p in ("gini_p", "intercept_p", "slope_p"))
+    tested = {row["group"] for row in own if row["gini"] is not None}
+    groups = [row["group"] for row in results.rows("fair_approvals", attribute=name)]
+    untested = [group for group in dict.fromkeys(groups) if group not in tested]
+    measures = "ranking or calibration" if results.card.scale else "ranking"
+    if untested and results.rows("fair_drops", refitted=True):
+        text = f"too few outcomes to compare {measures} for {listed(untested, 5)}"
+        yield Finding("note", f"By {quoted(name)}, there are {text}.")
     if not tests:
         return
     largest, level = next(row for row in own if row["largest"]), (1 - results.confidence) / tests
@@ -183,8 +190,8 @@ def _outcomes(results: FairLending, name: str) -> Iterator[Finding]:
             found.append(f"the card ranks {side} for {against}: Gini is {ginis}")
     yield from (Finding("attention", f"By {quoted(name)}, {text}.") for text in found)
     if not found:
-        measures = "ranking or calibration" if results.card.scale else "ranking"
-        yield Finding("note", f"By {quoted(name)}, no group differs clearly in {measures}.")
+        which = "no group that was compared" if untested else "no group"
+        yield Finding("note", f"By {quoted(name)}, {which} differs clearly in {measures}.")
 
 
 def _sample(results: FairLending) -> Iterator[Finding]:

@@ -1,7 +1,10 @@
 """Charts of how a card treats the groups of one protected column."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from obligor.report.charts.calibration import reliability_chart
 from obligor.report.charts.chart import BLUE, MUTED, VERMILION, Chart, axis, plain
 from obligor.report.charts.series import groups, guide, line, share_axis, values, whiskers
 
@@ -45,6 +48,18 @@ def curve_chart(curve: pl.DataFrame, min_ratio: float) -> Chart:
         "showlegend": True,
     }
     return Chart("At other cut-offs", [guide([0, 1], [min_ratio] * 2), *traces], layout, 260)
+
+
+def group_reliability_chart(bands: pl.DataFrame, drawn: pl.DataFrame) -> Chart:
+    """Each group keeps the colour of its place in `drawn`, though some have too few outcomes."""
+    chart = reliability_chart(bands, "group", "Reliability by group")
+    shades = dict(zip(drawn["group"], (each[1] for each in groups(drawn, "group")), strict=True))
+    diagonal, *lines = chart.traces
+    lines = [
+        each | {part: each[part] | {"color": shades[group]} for part in ("line", "error_y")}
+        for each, group in zip(lines, bands["group"].unique(maintain_order=True), strict=True)
+    ]
+    return replace(chart, traces=[diagonal, *lines])
 
 
 def gap_chart(gaps: pl.DataFrame, title: str) -> Chart:
