@@ -44,6 +44,17 @@ def test_a_raised_cutoff_is_no_reason_to_rebuild(watch, calm):
     assert found.action == "watch"
 
 
+@pytest.mark.parametrize("has_baseline", [True, False])
+def test_nor_is_it_against_the_first_periods(watch, history, plain_card, has_baseline):
+    card = plain_card if has_baseline else plain_card.model_copy(update={"baseline": None})
+    table = history(6000).filter(pl.col("score") >= pl.when(LATE).then(560).otherwise(520))
+    found = watch(table.with_columns(bad="truth"), card, reference="first")
+    assert set(found.alerts.filter(pl.col("rule") != "csi")["rule", "value"].rows()) == {
+        ("cutoff", 560)
+    }
+    assert "lowest scores are no longer lent to" in " ".join(found.notes)
+
+
 def test_knock_outs_leave_the_baseline_of_booked_loans(plain_card, development, watch, calm):
     rule = {"column": "inquiries", "at_least": 2, "reason": "Searches"}
     card = obligor.policy.choose(plain_card, development, approval_rate=0.6, knockouts=[rule])

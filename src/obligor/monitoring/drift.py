@@ -33,10 +33,11 @@ _BUILT_ON_BOOKED = (
 
 @dataclass
 class Found:
-    """Rows of tables by name, and the checks."""
+    """Rows of tables by name, the checks, and notes."""
 
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     signals: list[Signal] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

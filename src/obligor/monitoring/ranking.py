@@ -20,6 +20,8 @@ _RECOVERY_ERRORS = 1.5
 _CLEARLY_BETTER_FIT = 3.0
 _GRADUAL_FROM = 3
 _LONGEST_LOOK_BACK = 36
+# A cut-off was raised if this share of an earlier cohort scored under all but a few overrides.
+_CUT, _OVERRIDES = 0.1, 0.01
 SUDDEN, GRADUAL, UNCLEAR = "sudden", "gradual", "unclear"
 _CAUSES = {
     SUDDEN: "The fall is sudden, which points to a change in data, policy or channel",
@@ -134,6 +136,29 @@ class History:
 
 def ranking_signals(cohorts: Sequence[Cohort], judge: Judge) -> Iterator[tuple[Signal, str | None]]:
     """Each cohort's check, and the shape of its fall if there is one."""
+    for alike in under_one_cutoff(cohorts):
+        yield from _signals(alike, judge)
+
+
+def under_one_cutoff(cohorts: Sequence[Cohort]) -> list[list[Cohort]]:
+    """With no baseline to truncate, a Gini from before a raised cut-off is no peak."""
+    runs: list[list[Cohort]] = []
+    for cohort in cohorts:
+        if not runs or (cohort.baseline is None and _is_cut_higher(cohort, runs[-1])):
+            runs.append([])
+        runs[-1].append(cohort)
+    return runs
+
+
+def _is_cut_higher(cohort: Cohort, earlier: Sequence[Cohort]) -> bool:
+    if cohort.span.is_short:
+        return False
+    own = cohort.counts
+    worst = own.risk[own.loans.cumsum().searchsorted((1 - _OVERRIDES) * own.total)]
+    return any(e.counts.loans[e.counts.risk > worst].sum() > _CUT * e.counts.total for e in earlier)
+
+
+def _signals(cohorts: Sequence[Cohort], judge: Judge) -> Iterator[tuple[Signal, str | None]]:
     judged = [each for each in cohorts if each.is_rankable and not each.span.is_short]
     history = History.of(judged) if judged else None
     peaks, places = (

@@ -41,6 +41,8 @@ class Lending:
     stated: int | None
     """The cut-off of the settings or the card, which approval rates are measured at."""
     has_booked: bool
+    early: Population
+    """What a cut-off shows against: the baseline, or without one the first periods."""
 
     @classmethod
     def of(cls, card: Card, settings: Watching, spans: Sequence[Span]) -> "Lending":
@@ -53,18 +55,21 @@ class Lending:
         stated, whole = cutoff_in_use(card, settings), sum(spans[1:], spans[0])
         everyone = Population.of(whole.everyone)
         loans = Population.of(whole.booked) if settings.booked and whole.booked else everyone
+        first = sum(spans[1:FIRST_PERIODS], spans[0])
+        start = first.booked if settings.booked and first.booked else first.everyone
+        early = baseline_population(card) if card.baseline else Population.of(start)
         booked_only = settings.population == BOOKED
         if settings.population == "auto" and settings.booked:
             booked_only = whole.booked is not None and whole.booked.loans == whole.everyone.loans
         elif settings.population == "auto":
-            latest = _cliff(card, Population.of(spans[-1].everyone), stated)
+            latest = _cliff(card, early, Population.of(spans[-1].everyone), stated)
             booked_only = latest is not None or holds_only_booked(card, everyone, stated)
         cutoff = stated
         if settings.cutoff is None and (booked_only or settings.booked) and loans.total:
-            shown = _cliff(card, loans, stated)
+            shown = _cliff(card, early, loans, stated)
             cutoff = stated if shown is None and _obeys(loans, stated) else shown
         has_booked = booked_only or bool(settings.booked) or stated is not None
-        return cls(card, uses_card, booked_only, cutoff, stated, has_booked)
+        return cls(card, uses_card, booked_only, cutoff, stated, has_booked, early)
 
     def booked(self, span: Span) -> Population | None:
         tally = span.everyone if self.booked_only else span.booked
@@ -72,29 +77,28 @@ class Lending:
 
     def cutoff_of(self, span: Span) -> int | None:
         """The cut-off that a period of all the rows shows."""
-        if not (self.card.baseline and (booked := self.booked(span))):
+        if not (booked := self.booked(span)):
             return self.cutoff
-        expected = baseline_population(self.card, self.cutoff)
+        expected = self.early.from_score(self.cutoff)
         higher = cliff(expected.by_score, booked.from_score(self.cutoff).by_score)
         return self.cutoff if higher is None else higher
 
 
 def holds_only_booked(card: Card, rows: Population, cutoff: int | None) -> bool:
     """Whether the rows' scores show that the declined applicants are not among them."""
-    unknown = card.baseline is None or card.baseline.booked_only
-    return _cliff(card, rows, cutoff) is not None or (unknown and _obeys(rows, cutoff))
+    if card.baseline is None:
+        return _obeys(rows, cutoff)
+    shown = _cliff(card, baseline_population(card), rows, cutoff)
+    return shown is not None or (card.baseline.booked_only and _obeys(rows, cutoff))
 
 
 def _obeys(loans: Population, cutoff: int | None) -> bool:
     return cutoff is not None and loans.passing(cutoff) > 1 - _FEW_DECLINES
 
 
-def _cliff(card: Card, loans: Population, stated: int | None) -> int | None:
-    if card.baseline is None:
-        return None
+def _cliff(card: Card, early: Population, loans: Population, stated: int | None) -> int | None:
     likely = [stated, *((card.policy.approve_from,) if card.policy else ())]
-    expected = baseline_population(card).by_score
-    return cliff(expected, loans.by_score, tuple(each for each in likely if each is not None))
+    return cliff(early.by_score, loans.by_score, tuple(each for each in likely if each is not None))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from obligor.monitoring.faults import fault_signals
 from obligor.monitoring.maturity import Maturity
 from obligor.monitoring.periods import Span, missing_periods, pooled, spans_by_segment
 from obligor.monitoring.population import Population
-from obligor.monitoring.ranking import ranking_signals
+from obligor.monitoring.ranking import ranking_signals, under_one_cutoff
 from obligor.monitoring.reference import FIRST_PERIODS, Lending, Reference
 from obligor.monitoring.results import SCHEMAS, Monitoring
 from obligor.monitoring.signals import Judge, Signal, alert_table, check_table
@@ -51,7 +51,7 @@ def watch(card: Card, data: Source, settings: Watching) -> Monitoring:
     tables = {"alerts": alert_table(checks), "checks": checks}
     tables |= {name: pl.DataFrame(found.rows[name], schema) for name, schema in SCHEMAS.items()}
     unused = card.outcome and not settings.target and new.table.names.get(card.outcome.column)
-    notes = [*new.notes, *reading, *history.notes(tables)]
+    notes = [*new.notes, *reading, *found.notes, *history.notes(tables)]
     notes += [f"To judge outcomes too, name {quoted(unused)} with --target."] if unused else []
     return Monitoring(
         card=card,
@@ -126,7 +126,7 @@ class _History:
                 evidence = (
                     f"Booked loans start at a score of {own}. In other periods they {before}."
                 )
-                cause = "The cut-off was raised. The baseline is truncated to match."
+                cause = "The cut-off was raised. The reference is truncated to match."
                 signal = replace(signal, state="watch", evidence=evidence, cause=cause)
             yield signal
 
@@ -148,6 +148,13 @@ class _History:
         figures = [cohort.figures(confidence) for cohort in cohorts]
         ranking = list(ranking_signals(cohorts, judge))
         found.signals += (ginis := [signal for signal, _ in ranking])
+        found.notes += [
+            f"From {run[0].span.first} the lowest scores are no longer lent to, which lowers a "
+            "Gini. Later ones are not compared with earlier ones, and any fall before then is not "
+            "carried over."
+            for run in under_one_cutoff(cohorts)[1:]
+            if judge.segment == ALL
+        ]
         if predicts:
             found.signals += accuracy_signals(cohorts, figures, ginis, moved, judge)
         rules = {"gini": "Gini"} | ({"calibration": "bad rate"} if predicts else {})
