@@ -222,3 +222,9 @@ def test_commands_take_a_typed_table(cli, typed):
     assert "[25, 35)" in done.out
     assert obligor.load("card.json").score(OWNERS)["decision"].to_list() == ["approve"] * 2
     assert "--data, --target" in cli("import", typed, "--out", "b.json", "--target", "bad").err
+
+
+@pytest.mark.parametrize("end", ["1e400", "1e-400"])
+def test_a_number_beyond_doubles_is_refused(end):
+    with pytest.raises(ObligorError, match="too large or too small"):
+        card_of("< 10%", f"10% - {end}")

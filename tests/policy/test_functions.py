@@ -145,3 +145,12 @@ def test_a_special_code_off_the_card_passes_a_knockout(card, loans):
     rule = {"column": "months", "below": 6, "reason": "Recent arrears"}
     scored = policy.choose(card, table, knockouts=[rule], special=[-7]).score(table, reasons=1)
     assert scored["reason_1"].eq_missing("Recent arrears").equals(table["months"] == 2)
+
+
+def test_no_default_passes_a_loan_that_is_likelier_bad_than_good(rng):
+    x = rng.normal(size=4000)
+    table = pl.DataFrame({"x": x, "bad": rng.random(4000) < 1 / (1 + np.exp(1.2 - 2 * x))})
+    scored = obligor.build(table, target="bad").card.score(table)
+    passed = scored.filter(pl.col("decision") != "decline")
+    assert passed["pd"].max() <= 0.51 < scored["pd"].max()
+    assert len(passed) > 2000

@@ -1,12 +1,17 @@
 """What a card remembers of the loans that it was made on. It holds aggregates only."""
 
-from typing import Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from obligor.arrays import Floats
+from obligor.card.parts import MOST_LOANS
 from obligor.study.values import Value
+
+Count: TypeAlias = Annotated[float, Field(ge=0, le=MOST_LOANS)]
+Score: TypeAlias = Annotated[int, Field(gt=-(2**62), lt=2**62)]
+Size: TypeAlias = Annotated[float, Field(ge=1e-100, le=1e100)]
 
 
 class InputProfile(Value):
@@ -16,35 +21,35 @@ class InputProfile(Value):
     """The share of loans in which it was blank."""
     zero: float = Field(0.0, ge=0, le=1)
     """The share in which it was 0."""
-    typical: float | None = Field(None, gt=0)
+    typical: Size | None = None
     """About the geometric mean of its size, without zeros and special codes."""
 
 
 class Baseline(Value):
     """The reference for monitoring. Counts are weighted, with weights scaled to average 1."""
 
-    loans: int = Field(ge=0)
-    scores: tuple[int, ...]
+    loans: int = Field(ge=0, le=MOST_LOANS)
+    scores: tuple[Score, ...]
     """Each whole score that occurred, ascending."""
-    goods: tuple[float, ...]
+    goods: tuple[Count, ...]
     """Good loans at each score."""
-    bads: tuple[float, ...]
-    unobserved: tuple[float, ...] = ()
+    bads: tuple[Count, ...]
+    unobserved: tuple[Count, ...] = ()
     """Applicants without an outcome at each score, if there were any."""
-    knocked_out: tuple[float, ...] = ()
+    knocked_out: tuple[Count, ...] = ()
     """How many of those at each score a knock-out declines, if it declines any."""
-    squares: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    squares: tuple[Size, Size, Size] = (1.0, 1.0, 1.0)
     """Σ weight² / Σ weight for goods, bads and everyone, which standard errors need."""
-    bands: tuple[int, ...] = ()
+    bands: tuple[Score, ...] = ()
     """The lowest score of each band but the first."""
-    bins: dict[str, tuple[tuple[float, ...], ...]] = {}
+    bins: dict[str, tuple[tuple[Count, ...], ...]] = {}
     """For each characteristic, its bins' counts in each band, and last among the knocked out."""
     inputs: dict[str, InputProfile] = {}
     cutoff: int | None = None
     """The cut-off that `reasons` was counted under."""
-    reasons: dict[str, float] = {}
+    reasons: dict[str, Count] = {}
     """Declines by their first reason."""
-    fitted: int = Field(0, ge=0)
+    fitted: int = Field(0, ge=0, le=MOST_LOANS)
     """How many free points were fitted on these loans, which flatters the Gini that they show."""
     booked_only: bool = False
     """A cut-off had already removed the worst applicants, so the loans do not stand for all."""

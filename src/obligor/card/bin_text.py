@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 from obligor.data.text import BLANKS
 
+_MOST_DECADES = 100
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "–": "-", "—": "-", "−": "-", "∞": "inf"})
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _NUMBER = rf"([-+]?(?:inf(?:inity)?|[$£€]?(?:{_DIGITS})(?:e[-+]?\d{{1,3}})?(?: ?%|k)?))"
@@ -123,6 +124,8 @@ def _word(text: str) -> Word:
 def _number(text: str) -> Decimal:
     """`5%` is 0.05, and `30k` is 30000."""
     number = Decimal(re.sub(r"[$£€,%k ]", "", text))
+    if number.is_finite() and abs(number.adjusted()) > _MOST_DECADES:
+        raise ValueError(f"the number {text} is too large or too small")
     return number * 1000 if text.endswith("k") else number.scaleb(-2 * text.endswith("%"))
 
 

@@ -14,6 +14,7 @@ from obligor.study.rejects import Method
 from obligor.study.values import Value
 
 Flag: TypeAlias = Literal["other", "no_evidence"]
+MOST_LOANS = 10**18
 PLACES = 9
 """Decimal places of exact points. Within them, sums are exact and so free of order."""
 
@@ -34,9 +35,9 @@ class Derived(Value):
 class Evidence(Value):
     """What the training rows showed in one bin."""
 
-    count: int = Field(ge=0)
+    count: int = Field(ge=0, le=MOST_LOANS)
     """Loans."""
-    bads: int = Field(ge=0)
+    bads: int = Field(ge=0, le=MOST_LOANS)
     share: float = Field(ge=0, le=1)
     """The bin's share of all loans, weighted."""
     bad_rate: float | None = Field(None, ge=0, le=1)
@@ -148,7 +149,7 @@ class Inference(Value):
     """How many times worse a reject was taken to be than a like accept."""
     share: float = Field(gt=0, lt=1)
     """The rejects' share of all applicants."""
-    rejects: int = Field(ge=0)
+    rejects: int = Field(ge=0, le=MOST_LOANS)
 
 
 class Fate(Value):

@@ -49,7 +49,7 @@ class Pricing(Value):
     funding_cost: float
     operating_cost: float
     margin: float
-    years: float = Field(gt=0)
+    years: float = Field(ge=0.001)
 
     def break_even_rate(self, pd: Any, lgd: Any) -> Any:
         return (self.funding_cost + self.operating_cost + pd * lgd / self.years) / (1 - pd)

@@ -21,7 +21,7 @@ class Scale(Value):
     """The score at the reference odds."""
     odds: float = Field(gt=0)
     """The reference odds, goods to one bad."""
-    pdo: float = Field(gt=0)
+    pdo: float = Field(ge=1e-6, le=1e9)
     """Points to double the odds."""
     range: tuple[int, int] | None = None
     """Scores are clipped to this range. The PD is not."""

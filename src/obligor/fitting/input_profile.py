@@ -67,7 +67,10 @@ def input_sums(
 def profile_of(sums: Floats) -> InputProfile:
     """One group's sums as shares and a size."""
     blank, zero = (min(round(float(sums[each] / sums[ROWS]), 6), 1.0) for each in (BLANK, ZERO))
-    typical = float(f"{2 ** (sums[LOG_SIZE] / sums[SIZED]):.3g}") if sums[SIZED] else None
+    typical = None
+    if sums[SIZED]:
+        doublings = np.clip(sums[LOG_SIZE] / sums[SIZED], -300, 300)  # as far as a card stores
+        typical = float(f"{2**doublings:.3g}")
     return InputProfile(blank=blank, zero=zero, typical=typical)
 
 

@@ -18,8 +18,15 @@ from obligor.policy.baselines import choose_reasons
 from obligor.policy.book import Applicants, score_book
 from obligor.policy.cutoffs import choose_cutoff
 from obligor.policy.knockouts import knockout, knockout_notes
-from obligor.policy.tiers import bad_percentile_bounds, choose_tiers, usual_percentiles
+from obligor.policy.tiers import (
+    bad_percentile_bounds,
+    choose_tiers,
+    master_scale_bounds,
+    usual_percentiles,
+)
 from obligor.study.policy import DEFAULT_BAD_PERCENTILES, PolicySettings, ReasonSettings
+
+_EVEN_ODDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,9 +64,14 @@ def choose_policy(
     percentiles = percentiles or DEFAULT_BAD_PERCENTILES
     decline, review = bad_percentile_bounds(book, percentiles[:2])
     cutoff, how = chosen or (decline, f"the score with about {percentiles[0]:g}% of the bads below")
+    if chosen is None and card.scale and not settings.tiers.bad_percentiles:
+        # Where most bads score very low, a share of them would pass near-certain losses.
+        [even] = master_scale_bounds(card, (_EVEN_ODDS,))
+        if cutoff < even <= book.sums["score"].to_numpy().max():
+            cutoff, how = even, "the lowest score that is likelier good than bad"
     approve_from = settings.approve_from
     if approve_from is None:
-        approve_from = review if by_tiers else cutoff
+        approve_from = max(review, cutoff) if by_tiers else cutoff
     changes = {"cutoff": cutoff, "approve_from": approve_from, "chosen_by": how, "tiers": tiers}
     card = _changed(card, policy={**dict(card.policy), **changes})
     # A range hides how far under the cut-off an applicant is, and baselines are sums of points.

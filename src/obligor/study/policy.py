@@ -100,7 +100,7 @@ class PricingSettings(Settings):
     """The cost of running the loan."""
     margin: Rate = 0.0
     """What is added to the break-even rate."""
-    years: float = Field(1.0, gt=0)
+    years: float = Field(1.0, ge=0.001)
     """The years that the PD covers, over which the expected loss is spread."""
 
 
