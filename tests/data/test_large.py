@@ -18,6 +18,7 @@ from obligor.data.names import LINE, ROW
 from obligor.data.table import open_table
 from obligor.engine import MemoryRows, collect
 from obligor.study.settings import Reading
+from obligor.workflows.run_folder import run_folder
 
 HEAD = "Loans\n\nid,amount,note,\n" + "".join(f"a{n},{n},fine,\n" for n in range(220))
 TABLE = pl.DataFrame({"id": range(30), "home": ["rent", "own", None] * 10})
@@ -189,6 +190,25 @@ class TestParts:
         ):
             obligor.read(tmp_path, stream=stream)
 
+    def test_a_part_with_no_rows_has_no_say_in_types(self, tmp_path, stream):
+        TABLE.clear().cast(pl.String).write_parquet(tmp_path / "a.parquet")
+        TABLE.write_parquet(tmp_path / "b.parquet")
+        assert_frame_equal(obligor.read(tmp_path, stream=stream), TABLE)
+
+    def test_a_folder_adds_a_column_only_once(self, tmp_path, write_part, stream):
+        write_part("_batch=7/HOME=own/a", TABLE)
+        for side in ("~$a.xlsx", "Thumbs.db"):
+            (tmp_path / "book" / side).write_text("x")
+        found = obligor.read(tmp_path / "book", stream=stream)
+        assert found.rows() == [(*row, 7) for row in TABLE.rows()]
+
+    def test_one_parts_decimal_mark_does_not_settle_anothers(self, tmp_path, stream):
+        (tmp_path / "a.csv").write_text("id,rate\n1,1.5\n2,2.5\n")
+        (tmp_path / "b.csv").write_text("id;rate\n3;1,250\n")
+        with pytest.raises(ObligorError, match="a.csv and b.csv have different sep.*'1,250'"):
+            obligor.read(tmp_path, stream=stream)
+        assert obligor.read(tmp_path, stream=stream, decimal=".")["rate"][2] == 1250
+
     def test_each_part_has_its_own_layout(self, tmp_path, stream, caplog):
         (tmp_path / "a.csv").write_text("id,home,rate\n1,own,2\n")
         (tmp_path / "b.csv").write_text("March\nid;home;rate\n2;rent;3\n3;own;4\n")
@@ -210,6 +230,41 @@ def test_folders_that_are_no_table_are_refused(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(ObligorError, match="is a Delta table"):
         obligor.read(tmp_path)
+
+
+@pytest.mark.parametrize("path", ["", "**/*.parquet", "data", "data/y=1", "data/y=1/*.parquet"])
+@pytest.mark.parametrize(
+    ("marker", "reason"),
+    [
+        ("_delta_log/0.json", "is a Delta table"),
+        (".hoodie/hoodie.properties", "is a Hudi table"),
+        ("metadata/v1.metadata.json", "is an Iceberg table"),
+        ("_temporary/0/part-1", "has not finished"),
+    ],
+)
+def test_no_path_gets_past_a_folder_that_is_more_than_its_parts(tmp_path, path, marker, reason):
+    for name in (marker, "data/y=1/a.parquet"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        TABLE.write_parquet(tmp_path / name)
+    with pytest.raises(ObligorError, match=reason):
+        obligor.read(tmp_path / path)
+
+
+def test_a_part_is_not_read_twice(tmp_path):
+    (tmp_path / "a.csv").write_text(HEAD)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(HEAD.encode()))
+    with pytest.raises(ObligorError, match="a.csv and a.csv.gz seem to be one file"):
+        obligor.read(tmp_path)
+    assert len(obligor.read(tmp_path / "*.csv")) == 220
+
+
+@pytest.mark.parametrize(("data", "out"), [("", "run"), ("**/run*", "run"), ("*", "new/run")])
+def test_a_run_is_not_written_among_its_parts(tmp_path, data, out):
+    with (
+        pytest.raises(ObligorError, match="would be read as a part"),
+        run_folder(tmp_path / out, "build", force=False) as folder,
+    ):
+        folder.add_input("data", tmp_path / data)
 
 
 def test_a_file_that_changes_between_passes_is_refused(tmp_path):

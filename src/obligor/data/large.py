@@ -27,7 +27,7 @@ from obligor.engine import (
 )
 from obligor.engine.passes import start_pass
 from obligor.engine.sessions import session
-from obligor.errors import ObligorError
+from obligor.errors import ObligorError, quoted
 from obligor.files import not_text, require_file
 from obligor.study.settings import Reading
 
@@ -38,6 +38,7 @@ BATCH_CELLS = 2**24
 # Spark copies a batch several times between its own memory and Python's.
 SPARK_BATCH_CELLS = 2**22
 _CELL_BYTES = 8
+_EITHER_MARK = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 _NOT_TEXT = (parquet.MAGIC, b"\xd0\xcf\x11\xe0", b"HEADER RECORD*", bytes(12))
 
 ReadWhole: TypeAlias = Callable[[Path], tuple[pl.DataFrame, list[str], bool]]
@@ -74,6 +75,7 @@ def open_files(
             f"{footers[0].part.name} is. To leave a file out, give a pattern such as *.parquet."
         )
     opened = Opened()
+    by_convention: dict[bool, str] = {}
 
     def rows_of(part: Part, inside: "_Inside") -> Rows:
         if streams and isinstance(inside, _Text):
@@ -84,6 +86,7 @@ def open_files(
             rows = MemoryRows.of(table, _batch_rows(reading, table.width) if streams else None)
         opened.notes += [f"{part.name}: " * (not part.is_alone) + note for note in notes]
         opened.points_may_group |= may_group
+        by_convention.setdefault(may_group, part.name)
         return rows
 
     if parts[0].is_alone:
@@ -93,8 +96,29 @@ def open_files(
     else:
         sources = ((part, rows_of(part, inside)) for part, inside in zip(parts, found, strict=True))
         opened.rows, opened.schema = _joined(sources, path.name, reading, streams, mark_ragged)
+        if len(by_convention) > 1 and not reading.decimal:
+            _refuse_doubtful_numbers(opened, path.name, *by_convention.values())
     opened.rows = distributed(opened.rows, reading)
     return opened
+
+
+def _refuse_doubtful_numbers(opened: Opened, name: str, one: str, other: str) -> None:
+    """Parts with different separators may differ in decimal marks, and 1,250 does not show it."""
+    texts = [column for column, dtype in opened.schema.items() if dtype == pl.String]
+
+    def doubtful(batch: Batch) -> list[str]:
+        return [
+            f"{quoted(cell)} in column {quoted(column)}"
+            for column in texts
+            for cell in batch[column].filter(batch[column].str.contains(_EITHER_MARK)).head(1)
+        ][:1]
+
+    if found := opened.rows.fold(doubtful):
+        raise ObligorError(
+            f"{name}: the parts {one} and {other} have different separators, so {found[0]} may "
+            "hold decimals or thousands. Save every part alike, or if all have one decimal mark, "
+            "set read.decimal (--decimal)."
+        )
 
 
 def distributed(rows: Rows, reading: Reading) -> Rows:

@@ -93,6 +93,8 @@ class ParquetSlice:
 
 def parquet_slices(files: list[ParquetFile], name: str, batch_rows: int) -> list[ParquetSlice]:
     """At least one slice, with the rows numbered through all the files."""
+    # A part with no rows had nothing to show its types by.
+    files = [each for each in files if each.rows] or files[:1]
     shared = SharedColumns(name)
     names = [
         shared.check(each.part, dict(each.part.labelled(pl.DataFrame(schema=each.schema)).schema))

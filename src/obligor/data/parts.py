@@ -16,6 +16,18 @@ from obligor.errors import ObligorError, listed, quoted
 
 _PATTERN = re.compile(r"[*?\[]")
 _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
+LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_KEEPS_OLD_ROWS = (
+    "table, whose folder also holds rows that were deleted. Read it with Spark, and pass the "
+    "DataFrame."
+)
+_NOT_JUST_PARTS = {
+    "_delta_log": f"is a Delta {_KEEPS_OLD_ROWS}",
+    ".hoodie": f"is a Hudi {_KEEPS_OLD_ROWS}",
+    "metadata/*.metadata.json": f"is an Iceberg {_KEEPS_OLD_ROWS}",
+    "_temporary/[0-9]*": "holds _temporary, so the job that writes it has not finished and parts "
+    "may be missing. Wait for that job, or run it again.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,8 @@ class Part:
         """The batch with the stated columns, and its part's name for messages."""
         if self.is_alone:
             return batch
-        stated = (pl.lit(v, pl.String).alias(k) for k, v in self.stated.items() if k not in batch)
+        own = Names(batch.columns, self.name)
+        stated = (pl.lit(v, pl.String).alias(k) for k, v in self.stated.items() if not own.get(k))
         return batch.with_columns(*stated, pl.lit(self.name, pl.Enum([self.name])).alias(PART))
 
 
@@ -42,12 +55,15 @@ def has_parts(path: Path) -> bool:
     return path.is_dir() or (not path.exists() and bool(_PATTERN.search(str(path))))
 
 
-def would_be_part(file: Path, table: Path) -> bool:
-    """Whether a file, once written, would be among a table's parts."""
-    file = file.resolve()
-    return has_parts(table) and any(
-        each.match(str(table.resolve())) for each in (file, *file.parents)
-    )
+def refuse_to_join_parts(out: Path, table: Path) -> None:
+    """A result must not land where the next run would read it as a part."""
+    if not has_parts(table):
+        return
+    out, table = out.resolve(), table.resolve()
+    # `**` also stands for no folder at all.
+    patterns = {str(table), str(Path(*(each for each in table.parts if each != "**")))}
+    if any(each.match(pattern) for each in (out, *out.parents) for pattern in patterns):
+        raise ObligorError(f"{out} would be read as a part of {table}. Write to another folder.")
 
 
 def find_parts(path: Path) -> list[Part]:
@@ -63,20 +79,47 @@ def find_parts(path: Path) -> list[Part]:
             f"{path} holds no files." if root == path else f"No file matches {path}."
         )
     inside = sorted((each.relative_to(root) for each in files), key=_natural)
+    _refuse_managed_folders(root, inside)
+    _refuse_copies(root, inside)
     return [Part(root / each, each.as_posix(), False, _stated(each)) for each in inside]
 
 
 def _files_in(path: Path, root: Path) -> list[Path]:
-    if any(each.startswith((".", "_")) for each in path.relative_to(root).parts):
-        if path.name == "_delta_log":
-            raise ObligorError(
-                f"{path.parent} is a Delta table, whose folder also holds rows that were deleted. "
-                "Read it with Spark, and pass the DataFrame."
-            )
+    if any(map(_is_side_file, path.relative_to(root).parts)):
         return []
     if path.is_dir():
         return [each for inner in path.iterdir() for each in _files_in(inner, root)]
     return [path]
+
+
+def _is_side_file(name: str) -> bool:
+    """As in Spark, `_year=2024` is data. Excel marks an open workbook with `~$`."""
+    is_marker = name.startswith("_") and "=" not in name
+    return is_marker or name.startswith((".", "~$")) or name in LEFT_BY_FILE_BROWSERS
+
+
+def _refuse_managed_folders(root: Path, files: list[Path]) -> None:
+    """Also where a pattern, or the path of one partition, passes the marker by."""
+    top = root.resolve()
+    folders = {top / folder for each in files for folder in each.parents}
+    while "=" in top.name or top.name == "data":  # Iceberg keeps its parts in `data`
+        folders.add(top := top.parent)
+    for folder in sorted(folders):
+        for marker, reason in _NOT_JUST_PARTS.items():
+            if any(folder.glob(marker)):
+                raise ObligorError(f"{folder} {reason}")
+
+
+def _refuse_copies(root: Path, files: list[Path]) -> None:
+    """A file beside its packed copy, or beside a link to it, would count twice."""
+    seen: dict[str, Path] = {}
+    for each in files:
+        unpacked = re.sub(r"(?i)\.(gz|zip)$", "", str((root / each).resolve()))
+        if (first := seen.setdefault(unpacked, each)) != each:
+            raise ObligorError(
+                f"{root}: the parts {first} and {each} seem to be one file, whose rows would count "
+                "twice. Move one out, or give a pattern that leaves it out."
+            )
 
 
 def _natural(path: Path) -> tuple[list[int | str], str]:

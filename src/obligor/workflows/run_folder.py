@@ -16,7 +16,7 @@ from uuid import uuid4
 
 import polars as pl
 
-from obligor.data.parts import find_parts, has_parts
+from obligor.data.parts import LEFT_BY_FILE_BROWSERS, find_parts, has_parts, refuse_to_join_parts
 from obligor.engine import MemoryRows, Rows
 from obligor.errors import ObligorError, listed
 from obligor.study.file import relative_path
@@ -28,7 +28,6 @@ FORMAT = "obligor-run"
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _LIBRARIES = ("numpy", "polars", "scipy")
-_LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def digest(path: Path) -> str:
@@ -42,9 +41,7 @@ def digest(path: Path) -> str:
 
 def files_in(folder: Path) -> list[str]:
     """Every file below a folder, as the manifest names it."""
-    found = (
-        p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LEFT_BY_FILE_BROWSERS
-    )
+    found = (p for p in folder.rglob("*") if not p.is_dir() and p.name not in LEFT_BY_FILE_BROWSERS)
     return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
@@ -59,6 +56,7 @@ class RunFolder:
     inputs: dict[str, Any] = field(default_factory=dict)
 
     def add_input(self, role: str, path: Path) -> None:
+        refuse_to_join_parts(self.final, path)
         self.inputs[role] = {"path": relative_path(path, self.path), "sha256": digest(path)}
 
     def provenance(self) -> list[tuple[str, str]]:

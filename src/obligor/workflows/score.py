@@ -15,7 +15,7 @@ from obligor.card.model import Card
 from obligor.card.scoring import FLAG_SEPARATOR, RESULTS, OnInvalid, score_table
 from obligor.data.dictionary import is_text
 from obligor.data.names import ROW
-from obligor.data.parts import would_be_part
+from obligor.data.parts import refuse_to_join_parts
 from obligor.data.table import Source, Table, open_table
 from obligor.engine import Batch
 from obligor.errors import ObligorError
@@ -53,7 +53,8 @@ def score(
     if out.suffix.lower() not in (".csv", ".parquet"):
         raise ObligorError(f"{out.name}: scores are written as .csv or .parquet.")
     refuse_to_overwrite(out, force or _holds_only_scores(out), inputs=[card, data])
-    _refuse_to_join_parts(out, data)
+    if isinstance(data, str | os.PathLike):
+        refuse_to_join_parts(out, Path(data).expanduser())
     card, reading = as_card(card), Reading.checked(read or {}, where="read")
     table = open_table(data, reading, mark_ragged=on_invalid == "flag")
     id_column = table.names.get(card.id) if card.id else None
@@ -91,11 +92,6 @@ def _narrowed(table: Table, card: Card, kept: list[str]) -> Table:
     parses = any(card.compiled.inputs[n].kind != "text" and c in texts for n, c in inputs.items())
     unread = set(table.schema).difference(inputs.values(), kept, texts if parses else ())
     return replace(table, rows=table.rows.without(unread))
-
-
-def _refuse_to_join_parts(out: Path, data: Source) -> None:
-    if isinstance(data, str | os.PathLike) and would_be_part(out, Path(data).expanduser()):
-        raise ObligorError(f"{out} would be read as a part of {data}. Write to another folder.")
 
 
 def _holds_only_scores(path: Path) -> bool:
