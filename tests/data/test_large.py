@@ -18,7 +18,6 @@ from obligor.data.names import LINE, ROW
 from obligor.data.table import open_table
 from obligor.engine import MemoryRows, collect
 from obligor.study.settings import Reading
-from obligor.workflows.run_folder import run_folder
 
 HEAD = "Loans\n\nid,amount,note,\n" + "".join(f"a{n},{n},fine,\n" for n in range(220))
 TABLE = pl.DataFrame({"id": range(30), "home": ["rent", "own", None] * 10})
@@ -260,11 +259,8 @@ def test_a_part_is_not_read_twice(tmp_path):
 
 @pytest.mark.parametrize(("data", "out"), [("", "run"), ("**/run*", "run"), ("*", "new/run")])
 def test_a_run_is_not_written_among_its_parts(tmp_path, data, out):
-    with (
-        pytest.raises(ObligorError, match="would be read as a part"),
-        run_folder(tmp_path / out, "build", force=False) as folder,
-    ):
-        folder.add_input("data", tmp_path / data)
+    with pytest.raises(ObligorError, match="would be read as a part"):
+        obligor.build(tmp_path / data, target="bad", out=tmp_path / out)
 
 
 def test_a_file_that_changes_between_passes_is_refused(tmp_path):

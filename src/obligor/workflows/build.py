@@ -61,7 +61,7 @@ def build(
     study, data = resolve_study(source, given(settings))
     if out is None:
         return run_study(study, data, progress)
-    with run_folder(out, "build", force) as folder:
+    with run_folder(out, "build", force, study.data) as folder:
         return build_into(folder, study, data, progress)
 
 

@@ -50,7 +50,7 @@ def fair_lending(
     loaded = as_card(card)
     if out is None:
         return run_fair_audit(loaded, data, audit, progress)
-    with run_folder(out, FAIRNESS, force) as folder:
+    with run_folder(out, FAIRNESS, force, audit.data) as folder:
         results = run_fair_audit(loaded, data, audit, progress)
         progress("Writing the report")
         written = audit.model_copy(update={"fairness": results.settings}).model_dump(

@@ -51,7 +51,7 @@ def monitor(
     if out is None:
         return watch(loaded, rows, own)
     _refuse_to_replace_a_build(out)
-    with run_folder(out, "monitor", force) as folder:
+    with run_folder(out, "monitor", force, own.data) as folder:
         results = watch(loaded, rows, own)
         progress("Writing the report")
         _write_sources(folder, results.settings, {"card": (card, loaded)})
@@ -112,7 +112,7 @@ def compare(
     if out is None:
         return compared(cards[OLD][1], cards[NEW][1], rows, own)
     _refuse_to_replace_a_build(out)
-    with run_folder(out, "compare", force) as folder:
+    with run_folder(out, "compare", force, own.data) as folder:
         results = compared(cards[OLD][1], cards[NEW][1], rows, own)
         progress("Writing the report")
         folder.record["seeds"] = {"resamples": own.evidence.seed}

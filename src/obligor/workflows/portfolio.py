@@ -67,7 +67,7 @@ def review_portfolio(
     study, inputs = resolve_portfolio_study(source, loans, card, given(settings))
     if out is None:
         return _run(study, inputs, None, progress)
-    with run_folder(out, "portfolio", force) as folder:
+    with run_folder(out, "portfolio", force, study.panel.files.get("data")) as folder:
         return review_into(folder, study, inputs, progress)
 
 

@@ -84,10 +84,14 @@ class RunFolder:
 
 
 @contextmanager
-def run_folder(out: str | os.PathLike[str], command: str, force: bool) -> Iterator[RunFolder]:
+def run_folder(
+    out: str | os.PathLike[str], command: str, force: bool, data: Path | None = None
+) -> Iterator[RunFolder]:
     """A draft to write into. If all goes well it gets a manifest and takes the place of `out`."""
     final = Path(out).expanduser().resolve()
     _refuse_to_replace(final, force, str(out))
+    if data:  # now, and not after hours of work
+        refuse_to_join_parts(final, data)
     folder = RunFolder(final.with_name(f".{final.name}.{uuid4().hex[:8]}.partial"), final)
     try:
         folder.path.mkdir(parents=True)

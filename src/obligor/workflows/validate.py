@@ -63,7 +63,7 @@ def validate(
     cards = [_named(name, source) for name, source in sources]
     if out is None:
         return run_audit(audit, data, cards, progress)
-    with run_folder(out, "validate", force) as folder:
+    with run_folder(out, "validate", force, audit.data) as folder:
         results = run_audit(audit, data, cards, progress)
         progress("Writing the report")
         _write(folder, results)
