@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 import tomlkit
 import typer
@@ -12,7 +12,9 @@ import obligor
 from obligor.card.file import card_schema
 from obligor.cli.app import app
 from obligor.cli.options import READING_PANEL
-from obligor.study.settings import Study
+from obligor.study.monitoring import Contrasting, Observing, Recalibrating, Recent, Watching
+from obligor.study.portfolio import PortfolioStudy
+from obligor.study.settings import Audit, Study
 from obligor.study.values import Settings
 
 _PARAGRAPH = "\n\n"
@@ -23,16 +25,38 @@ A study is one TOML file. Paths in it are relative to it, and an unknown key is 
 suggests the nearest one. `obligor init` writes a first one, and a run folder's `study.toml` has
 every default filled in. In Python, the same settings are keywords, with a section as a dictionary.
 
-This page is made from the settings' types by `make docs`.
+`build`, `edit` and `portfolio` read a study file. The other commands take their settings as options,
+or as keywords in Python. This page is made from the settings' types by `make docs`.
 """
-
+STUDIES = {
+    Study: ("Build", None),
+    PortfolioStudy: (
+        "Portfolio",
+        "It also takes `[panel]`, `[read]` and `[behaviour]` as above, and `card_label`: the label "
+        "that an application card predicts, if it was not built from one.",
+    ),
+    Audit: (
+        "Validate",
+        "It also takes a build's keys from `target` to `borrower`, its sections from `[outcome]` "
+        "to `[read]`, `[evidence]`, and the keys of `[compare]` but `challengers`.",
+    ),
+    Observing: (
+        "Monitor, recalibrate and compare",
+        "All three also take a build's keys from `target` to `borrower`, its sections from "
+        "`[outcome]` to `[read]`, and `[evidence]`.",
+    ),
+    Watching: ("Monitor", None),
+    Recent: ("Recalibrate and compare", None),
+    Recalibrating: ("Recalibrate", None),
+    Contrasting: ("Compare", None),
+}
 
 COMMANDS = """\
 # Commands
 
-The exit code is 0 when done, 1 when a check failed (`verify`, or a trigger of `monitor`), and 2 for
-bad input, which gets one message. A run folder appears whole or not at all. It never replaces an
-earlier one without `--force`, and then only one that Obligor wrote.
+The exit code is 0 when done, 1 when a check failed (`verify`, a trigger of `monitor`, or the age-62
+rule in `fairness`), and 2 for bad input, which gets one message. A run folder appears whole or not at
+all. It never replaces an earlier one without `--force`, and then only one that Obligor wrote.
 
 This page is made from the commands by `make docs`. `obligor COMMAND --help` says the same.
 """
@@ -65,24 +89,38 @@ def _default(field: Any) -> str:
     return "" if value in (None, [], {}) else f"`{tomlkit.item(value).as_string()}`"
 
 
-def _sections(model: type[Settings], path: str, heading: str, seen: set[type]) -> Iterator[str]:
+def _sections(
+    model: type[Settings], path: str, heading: str, seen: set[type], note: str | None = None
+) -> Iterator[str]:
+    """A table of the keys that no earlier table gave, and then its sections."""
     model.model_rebuild()
-    seen.add(model)
-    inherited = {key for base in seen & set(model.__bases__) for key in base.model_fields}
+    inherited = {key for base in seen & set(model.__mro__) for key in base.model_fields}
+    seen.update(base for base in model.__mro__ if issubclass(base, Settings))
     fields = {key: field for key, field in model.model_fields.items() if key not in inherited}
-    yield f"\n## {heading}\n\n{(model.__doc__ or '').strip().splitlines()[0]}\n"
-    yield "| Key | Default | Meaning |\n|---|---|---|"
+    plain = {key: field for key, field in fields.items() if not _section_in(field.annotation)}
+    summary = (model.__doc__ or "").strip().splitlines()[0]
+    yield f"\n{heading}\n\n{summary} {_one_line(note)}".rstrip()
+    if plain:
+        yield "\n| Key | Default | Meaning |\n|---|---|---|"
+    for key, field in plain.items():
+        choices = ", ".join(f'`"{each}"`' for each in _choices(field.annotation))
+        meaning = _one_line(field.description) + f" Choices: {choices}." * bool(choices)
+        yield f"| `{key}` | {_default(field)} | {meaning} |"
     for key, field in fields.items():
-        if _section_in(field.annotation) is None:
-            choices = ", ".join(f'`"{each}"`' for each in _choices(field.annotation))
-            meaning = " ".join((field.description or "").split())
-            meaning += f" Choices: {choices}." * bool(choices)
-            yield f"| `{key}` | {_default(field)} | {meaning} |"
-    for key, field in fields.items():
-        if section := _section_in(field.annotation):
+        if (section := _section_in(field.annotation)) and section not in seen:
             name = path + key + ".NAME" * isinstance(field.default, dict)
-            title = f"[[{name}]]" if isinstance(field.default, tuple) else f"[{name}]"
-            yield from _sections(section, name + ".", f"`{title}`", seen)
+            title = f"[[{name}]]" if _is_list(field.annotation) else f"[{name}]"
+            yield from _sections(section, name + ".", f"### `{title}`", seen, field.description)
+
+
+def _is_list(annotation: Any) -> bool:
+    return get_origin(annotation) is tuple or any(map(_is_list, get_args(annotation)))
+
+
+def _studies() -> Iterator[str]:
+    seen: set[type] = set()
+    for model, (heading, note) in STUDIES.items():
+        yield from _sections(model, "", f"## {heading}", seen, note)
 
 
 def _one_line(text: str | None) -> str:
@@ -92,12 +130,14 @@ def _one_line(text: str | None) -> str:
 def _options(parameters: list[Any]) -> Iterator[str]:
     yield "| Argument | Meaning |\n|---|---|"
     for each in parameters:
-        name = each.opts[0] if each.param_type_name == "option" else each.name.upper()
+        is_option = each.param_type_name == "option"
+        name = ", ".join(each.opts + each.secondary_opts) if is_option else each.name.upper()
         choices = _choices(each.type_descriptor.annotation)
-        value = "\\|".join(map(str, choices)) or (name.startswith("--") and each.metavar) or ""
-        shown = each.default not in (None, False) and not each.required
+        value = "|".join(map(str, choices)) or (name.startswith("--") and each.metavar) or ""
+        shown = each.default not in (None, False, True) and not each.required
         more = " Required." * each.required + f" Default: `{each.default}`." * shown
-        yield f"| `{f'{name} {value}'.strip()}` | {_one_line(each.help)}{more} |"
+        meaning = _one_line(each.help).replace("\\[", "[")
+        yield f"| `{_one_line(f'{name} {value}')}` | {meaning}{more} |"
 
 
 def _commands() -> Iterator[str]:
@@ -149,9 +189,8 @@ def _entry(name: str, value: Any) -> str:
 
 def pages() -> dict[str, str]:
     """Each generated file's text, by name."""
-    study = "\n".join(_sections(Study, "", "Top level", set()))
     return {
-        "study.md": INTRODUCTION + study + "\n",
+        "study.md": INTRODUCTION + "\n".join(_studies()) + "\n",
         "commands.md": COMMANDS + "\n".join(_commands()) + "\n",
         "python.md": NAMES + "\n".join([*_names(obligor), *_names(obligor.sklearn)]) + "\n",
         "card.schema.json": card_schema(),

@@ -49,6 +49,7 @@ class PanelFeature(Settings):
     """One feature of an account in a month, from that month and earlier only."""
 
     kind: FeatureKind
+    """What is measured."""
     months: int | None = Field(None, ge=1, le=120)
     """How many months it looks over, the present one included. Without it, the whole history."""
 

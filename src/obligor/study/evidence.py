@@ -72,4 +72,4 @@ class Comparing(Outside):
     """The models that the card is compared with, besides a constant PD."""
 
     challengers: OneOrMore[Literal["logistic", "boosting"]] = ()
-    """Models to fit on the unbinned candidates. They need the `challengers` extra."""
+    """Models to fit on the unbinned candidates. They need the `sklearn` extra."""
