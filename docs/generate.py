@@ -25,8 +25,10 @@ A study is one TOML file. Paths in it are relative to it, and an unknown key is 
 suggests the nearest one. `obligor init` writes a first one, and a run folder's `study.toml` has
 every default filled in. In Python, the same settings are keywords, with a section as a dictionary.
 
-`build`, `edit` and `portfolio` read a study file. The other commands take their settings as options,
-or as keywords in Python. This page is made from the settings' types by `make docs`.
+`build`, `edit` and `portfolio` read a study file. The other commands take their settings as
+options, or as keywords in Python.
+
+This page is made from the settings' types by `make docs`.
 """
 STUDIES = {
     Study: ("Build", None),
@@ -55,8 +57,9 @@ COMMANDS = """\
 # Commands
 
 The exit code is 0 when done, 1 when a check failed (`verify`, a trigger of `monitor`, or the age-62
-rule in `fairness`), and 2 for bad input, which gets one message. A run folder appears whole or not at
-all. It never replaces an earlier one without `--force`, and then only one that Obligor wrote.
+rule in `fairness`), and 2 for bad input, which gets one message. A run folder appears whole or
+not at all. It never replaces an earlier one without `--force`, and then only one that Obligor
+wrote.
 
 This page is made from the commands by `make docs`. `obligor COMMAND --help` says the same.
 """

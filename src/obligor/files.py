@@ -14,7 +14,10 @@ def require_file(path: Path) -> None:
     if path.is_dir():
         raise ObligorError(f"{path} is a folder; give a file.")
     if not path.exists():
-        match = nearest(path.name, (each.name for each in path.parent.glob("*")))
+        # A shared extension alone would make any two short names look alike.
+        beside = sorted(path.parent.glob("*"), key=lambda each: (each.suffix == path.suffix, each))
+        names = {each.stem: each.name for each in beside}
+        match = names.get(nearest(path.stem, names) or "")
         advice = f" Did you mean {quoted(match)}?" if match else ""
         raise ObligorError(f"{path} does not exist.{advice}")
 

@@ -159,7 +159,7 @@ def test_one_interruption_does_not_drop_unsaved_edits(study):
 
 
 def test_the_command_says_what_it_lacks(cli, study, book_file, monkeypatch):
-    assert "obligor init loans.parquet" in cli("edit", book_file).err
+    assert "loans.parquet is not a study file" in cli("edit", book_file).err
     monkeypatch.setitem(sys.modules, "fastapi", None)
     done = cli("edit", study)
     assert done.code == 2

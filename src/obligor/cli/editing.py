@@ -15,7 +15,9 @@ def edit(
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="The port. 0 takes a free one.")
     ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    browser: Annotated[
+        bool, typer.Option(metavar="", help="Open the page in your browser.")
+    ] = True,
 ) -> None:
     """Shape a study's bins in a browser, and see the card change."""
     from obligor.workbench.launch import require_extra, serve
@@ -23,8 +25,8 @@ def edit(
 
     if study_path(study) is None:
         raise ObligorError(
-            f"{study.name} is not a study file, and edits are saved in one. Write it first: "
-            f"obligor init {study.name}"
+            f"{study.name} is not a study file, and edits are saved in one. Give a .toml file, "
+            "which obligor init writes from a loan file."
         )
     require_extra()
     with terminal.progress() as progress:

@@ -38,7 +38,7 @@ Panel: TypeAlias = Annotated[
     Path | None, typer.Option(metavar="STUDY", help="A .toml file whose \\[panel] is the history.")
 ]
 Label: TypeAlias = Annotated[
-    str | None, typer.Option(metavar="NAME", help="With --panel, in place of --target: fpd30, ...")
+    str | None, typer.Option(metavar="NAME", help="With --panel, what bad means, such as fpd30.")
 ]
 EventDate: TypeAlias = Annotated[str | None, column("The date on which a loan went bad.")]
 Horizon: TypeAlias = Annotated[
@@ -48,7 +48,8 @@ EventLag: TypeAlias = Annotated[
     int | None, typer.Option(metavar="MONTHS", help="Months to add to the event date.")
 ]
 Undated: TypeAlias = Annotated[
-    str | None, typer.Option(metavar="RULE", help="For bads with no event date: decision_date.")
+    str | None,
+    typer.Option(metavar="RULE", help="For bads with no event date: error, or decision_date."),
 ]
 AsOf: TypeAlias = Annotated[
     str | None, typer.Option(metavar="YYYY-MM-DD", help="The date of the extract.")
@@ -100,7 +101,9 @@ _READING = {
     "encoding": _reading(str, "An encoding other than UTF-8, UTF-16 or cp1252.", metavar="NAME"),
     "header_line": _reading(int, "The line with the column names.", metavar="N"),
     "sheet": _reading(str, "The worksheet of an Excel file.", metavar="NAME"),
-    "stream": _reading(bool, "By default, large files stream.", "--stream/--in-memory", metavar=""),
+    "stream": _reading(
+        bool, "Read in batches, or whole. By default, by size.", "--stream/--in-memory", metavar=""
+    ),
     "spark": _reading(str, "Do the work on Spark, such as local[4] or yarn.", metavar="MASTER"),
 }
 

@@ -65,7 +65,10 @@ def portfolio(
         _option("What the application card predicts, if it does not say.", _CARDS, "NAME"),
     ] = None,
     behaviour: Annotated[
-        bool, typer.Option("--behaviour", help="Build a behavioural card.", rich_help_panel=_CARDS)
+        bool,
+        typer.Option(
+            "--behaviour", metavar="", help="Build a behavioural card.", rich_help_panel=_CARDS
+        ),
     ] = False,
     as_of: Annotated[
         str | None, _option("The collections list's month. By default, the last.", _CARDS, "MONTH")

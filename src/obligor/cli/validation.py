@@ -81,7 +81,8 @@ def validate(
 def verify(
     folder: Annotated[Path | None, typer.Argument(help="A run folder.")] = None,
     refit: Annotated[
-        bool, typer.Option("--refit", help="Also run the study again from the source data.")
+        bool,
+        typer.Option("--refit", metavar="", help="Also run the study again from the source data."),
     ] = False,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The source data, if it has moved.")

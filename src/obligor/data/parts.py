@@ -70,6 +70,8 @@ def find_parts(path: Path) -> list[Part]:
     """The files in order of name, `part-2` before `part-10`, without markers and hidden ones."""
     if not has_parts(path):
         return [Part(path, path.name)]
+    if (path / "manifest.json").is_file() and (path / "report.html").is_file():
+        raise ObligorError(f"{path} is a run folder. Give a table of loans or applicants here.")
     root = next(each for each in (path, *path.parents) if each.is_dir())
     pattern = path.relative_to(root).as_posix()
     matches = [root / each for each in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207

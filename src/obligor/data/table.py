@@ -110,6 +110,10 @@ def _read_file(
         return read_parquet(path, name), [], False
     limits.check_unpacked(name, size, size)
     content = unpack(read_bytes(path), name)
+    if content.startswith(b"{") and b'"obligor-card"' in content[:100]:
+        raise ObligorError(f"{name} is a card. Give a table of loans or applicants here.")
+    if path.suffix.lower() == ".toml":
+        raise ObligorError(f"{name} is a study. Give a table of loans or applicants here.")
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         return read_parquet(content, name), [], False
     if is_sas(content):

@@ -243,7 +243,7 @@ class Labelling(Settings):
     """The column that names each borrower, who then stays in one stage and is resampled whole."""
     outcome: Horizon = Horizon()
     label: Label | None = None
-    """What the payment history must show for a loan to be bad, such as "dpd90_within_mob12"."""
+    """The payment history then gives the outcome, as with `label = "dpd90_within_mob12"`."""
     behaviour: Behaviour | None = None
     """With this section, even an empty one, the rows are the account-months of the history."""
     panel: PanelSettings | None = None
@@ -325,7 +325,7 @@ class Study(Recipe):
     rejects: RejectSettings | None = None
     fairness: FairnessSettings = FairnessSettings()
     changes: tuple[Change, ...] = ()
-    """Changes made by hand, each with its `column`, `change` and `reason`, oldest first."""
+    """The oldest comes first."""
 
 
 class Audit(Labelling, Outside):

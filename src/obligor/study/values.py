@@ -9,6 +9,13 @@ from obligor.errors import ObligorError, quoted, suggestion
 
 T = TypeVar("T")
 
+_WANTED = {
+    "date_from_datetime_parsing": "should be a date, written as YYYY-MM-DD",
+    "float_parsing": "should be a number",
+    "int_parsing": "should be a whole number",
+    "int_from_float": "should be a whole number",
+}
+
 
 def _as_list(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy and pandas
@@ -89,7 +96,8 @@ def first_fault(error: ValidationError) -> str:
     elif fault["type"] == "missing":
         message = "is required"
     else:
-        wanted = fault["msg"].removeprefix("Input ").replace("a valid tuple", "a list")
+        wanted = _WANTED.get(fault["type"]) or fault["msg"].removeprefix("Input ")
+        wanted = wanted.replace("a valid tuple", "a list")
         wanted = wanted.replace("Tuple", "List")
         message = f"{wanted[0].lower()}{wanted[1:]} (got {quoted(fault['input'])})"
     sentence = f"{'.'.join(keys)}: {message}" if keys else message

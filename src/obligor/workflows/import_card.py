@@ -11,7 +11,7 @@ from obligor.card.model import Card
 from obligor.card.points_table import read_points_table, with_cutoff
 from obligor.card.scale import Scale
 from obligor.data.table import Source
-from obligor.errors import ObligorError
+from obligor.errors import ObligorError, listed
 from obligor.files import refuse_to_overwrite
 from obligor.study.settings import Labelling, Reading, given
 from obligor.study.values import Cell
@@ -68,5 +68,10 @@ def _card_of(source: Any, reading: Reading | None) -> Card:
 def _rescaled(card: Card, scale: Mapping[str, Any]) -> Card:
     if card.intercept or card.calibration:
         raise ObligorError("This card was fitted to its own scale. To change its PDs, recalibrate.")
+    if lacking := [key for key in ("score", "odds", "pdo") if key not in scale]:
+        raise ObligorError(
+            f"The scale lacks {listed(lacking)}. Give score, odds and pdo together, such as "
+            "--score 600 --odds 50 --pdo 20."
+        )
     kept = {"range": card.scale.range} if card.scale else {}
     return card.model_copy(update={"scale": Scale.checked(kept | dict(scale), "scale")})

@@ -119,7 +119,9 @@ def verify(
 
 def _manifest(folder: Path) -> dict[str, Any] | None:
     if not (folder / MANIFEST).is_file():
-        raise ObligorError(f"{folder} has no {MANIFEST}. Give a folder that Obligor wrote.")
+        raise ObligorError(
+            f"{folder} is not a run folder: it has no {MANIFEST}. Give a folder that Obligor wrote."
+        )
     manifest = read_manifest(folder) or {}
     if isinstance(version := manifest.get("format_version"), int) and version > FORMAT_VERSION:
         raise ObligorError(f"{folder} is from a newer Obligor. Upgrade this one to verify it.")
