@@ -138,7 +138,10 @@ def test_many_candidates_and_few_bads(seed):
     table = pl.DataFrame(columns | {"bad": outcome(rng, 1.2 * cause + 0.6)})
     card, new = obligor.fit(table.head(400), "bad", features=list(columns)), table.tail(4000)
     assert 4 <= len(card.characteristics) <= table["bad"].head(400).sum() / 5
-    assert "few bads" in card.selection()["step"]
+    fates, room = card.selection(), table["bad"].head(400).sum() // 5
+    shortlist = fates["first_coefficient"].count()
+    assert shortlist <= room
+    assert ("few bads" in fates["step"]) == (shortlist == room)
     best = obligor.metrics.gini(new["bad"], cause[400:])
     assert obligor.metrics.gini(new["bad"], card.score(new)["pd"]) > 0.85 * best
 
@@ -161,3 +164,11 @@ def test_a_trend_shows_with_few_bads_and_matches_scipy(rng):
     assert stats.chi2.sf(z2, 1) == pytest.approx(oracle, rel=0.02)
     table = pl.DataFrame(rng.normal(size=(1000, 19))).with_columns(trend=trend, bad=bad)
     assert [each.name for each in obligor.fit(table, "bad").characteristics] == ["trend"]
+
+
+def test_the_few_real_columns_are_found_among_hundreds_of_their_proxies(rng):
+    common = rng.normal(size=(4000, 1))
+    columns = 0.6 * common + rng.normal(size=(4000, 340))
+    table = pl.DataFrame(columns).with_columns(bad=outcome(rng, 0.6 * columns[:, :3].sum(axis=1)))
+    card = obligor.fit(table, "bad", selection={"max_p": 1e-5})
+    assert {each.name for each in card.characteristics} == {"column_0", "column_1", "column_2"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -81,11 +82,11 @@ class Binned:
     age: AgeRule | None = None
     """The rule that its points must meet, if it is the applicant's age."""
 
-    @property
+    @cached_property
     def iv(self) -> float:
         return round(float(self.bin_iv.sum()), PLACES)
 
-    @property
+    @cached_property
     def gini(self) -> float:
         return round(RiskCounts.of_groups(-self.woe, *self.counts[:, -2:].T).gini, PLACES)
 

@@ -88,8 +88,9 @@ def _fates(
     """A behavioural card is meant to use what is known after lending, so it gets no warning."""
     fates, regression = [], model.regression
     on_card = {each.name: each for each in model.bins}
+    inputs = {name: inputs_of(each.rules) for name, each in on_card.items()}
     for name in columns:
-        pairs = [n for n, each in on_card.items() if n != name and name in inputs_of(each.rules)]
+        pairs = [n for n, used in inputs.items() if n != name and name in used]
         held, dropped = candidates.held_out.get(name), None if pairs else model.dropped.get(name)
         verdict = held or dropped or Verdict("", f"Scored in {listed(pairs)}." if pairs else "")
         figures: dict[str, Any] = {

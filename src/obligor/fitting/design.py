@@ -29,6 +29,13 @@ class Derivatives:
     spread: Floats
     """The variance of the gradient. It is the information, unless there are sampling weights."""
 
+    def among(self, terms: Sequence[int]) -> "Derivatives":
+        """Those of some terms, with the others held where they are."""
+        block = np.ix_(terms, terms)
+        return Derivatives(
+            self.value, self.gradient[list(terms)], self.information[block], self.spread[block]
+        )
+
     def __add__(self, other: "Derivatives") -> "Derivatives":
         return Derivatives(
             self.value + other.value,

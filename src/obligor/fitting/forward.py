@@ -1,4 +1,4 @@
-"""A shortlist of candidates, for when there are too few bads to fit them all at once."""
+"""A shortlist, for when there are too many candidates, or too few bads, to fit them all."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,6 +15,10 @@ from obligor.study.settings import Selection
 
 _ROUNDS = 3
 _ROUGH_STEP = 0.05
+# A pass costs the square of the candidates, so later rounds look only at the likelier ones.
+_LEAST_POOL = 300
+# Far more than a card has.
+_MOST_TERMS = 150
 # However few the bads are, this many terms may be fitted.
 _ALWAYS_ROOM = 3
 
@@ -25,41 +29,64 @@ def room_for_terms(totals: Totals, limits: Selection) -> int:
     return max(int(events / limits.min_events), _ALWAYS_ROOM, len(limits.keep))
 
 
-def crowded_out(design: Design, names: Sequence[str], limits: Selection) -> dict[str, Verdict]:
+def crowded_out(
+    design: Design, names: Sequence[str], flat: Derivatives, limits: Selection
+) -> dict[str, Verdict]:
     """The candidates that forward selection does not reach before the room is used up.
 
-    Terms enter by their score tests, so the model of all the candidates is never fitted. The
-    tests are taken again a few times, at the exact fit of those that have entered.
+    Terms enter by their score tests, so the model of all the candidates is never fitted. `flat`
+    is taken with every slope at 0. The tests are taken again a few times, at the exact fit of
+    those that have entered.
     """
-    room = room_for_terms(design.totals, limits)
+    carried = room_for_terms(design.totals, limits)
+    room = min(carried, max(_MOST_TERMS, limits.max_features or 0, len(limits.keep)))
     if len(names) <= room:
         return {}
-    inside = [0, *(at for at, name in enumerate(names, start=1) if name in limits.keep)]
-    at = np.append(design.log_odds, np.zeros(len(names)))
+    kept = [0, *(at for at, name in enumerate(names, start=1) if name in limits.keep)]
+    pool, size = list(names), max(2 * room, _LEAST_POOL)
+    if len(names) > size:
+        places = sorted(_entered(flat, kept, 1 + size, only_positive=False))
+        pool, flat = [names[each - 1] for each in places[1:]], flat.among(places)
+    inside = [0, *(at for at, name in enumerate(pool, start=1) if name in limits.keep)]
+    at, here = np.append(design.log_odds, np.zeros(len(pool))), flat
     for round_ in range(1, _ROUNDS + 1):
         if len(inside) > 1:
-            own = partial(design.derivatives, [names[each - 1] for each in inside[1:]])
+            own = partial(design.derivatives, [pool[each - 1] for each in inside[1:]])
             at[inside] = regress(own, at[inside], _ROUGH_STEP).coefficients
-        _enter(design.derivatives(names, at), inside, 1 + room * round_ // _ROUNDS)
-    reason = (
-        f"Others add more, and at min_events = {limits.min_events:g} there is room for "
-        f"{counted(room, 'term')}."
-    )
-    left = (name for index, name in enumerate(names, start=1) if index not in inside)
-    return dict.fromkeys(left, Verdict("few bads", reason))
+            here = design.derivatives(pool, at)
+        inside = _entered(here, inside, 1 + room * round_ // _ROUNDS)
+    entered = {pool[each - 1] for each in inside[1:]}
+    if len(entered) < room:
+        verdict = Verdict("sign", "Beside the others it adds nothing with the right sign.")
+    elif room < carried:
+        verdict = Verdict("stepwise", f"It is not among the {room} candidates that add most.")
+    else:
+        limit = f"at min_events = {limits.min_events:g} there is room for {counted(room, 'term')}"
+        verdict = Verdict("few bads", f"Others add more, and {limit}.")
+    return {name: verdict for name in names if name not in entered}
 
 
-def _enter(here: Derivatives, inside: list[int], size: int) -> None:
-    """Add to `inside` the terms with the highest positive score, each given those before it."""
+def _entered(
+    here: Derivatives, first: list[int], size: int, only_positive: bool = True
+) -> list[int]:
+    """`first`, then the terms with the highest score, each given those before it.
+
+    This is a Cholesky factorisation whose next pivot is the term that enters.
+    """
+    inside = list(first)
     gradient: Floats = here.gradient.copy()
-    information: Floats = here.information.copy()
-    for place in range(max(size, len(inside))):
+    variance: Floats = here.information.diagonal().copy()
+    factor = np.zeros((max(size, len(inside)), len(gradient)))
+    for place in range(len(factor)):
         if place == len(inside):
-            z = gradient / np.sqrt(information.diagonal().clip(1e-9))
-            z[inside] = 0
-            if (z := z.round(6)).max() <= 0:
-                return
+            z = (gradient / np.sqrt(variance.clip(1e-9))).round(6)
+            z[inside] = -np.inf
+            if only_positive and z.max() <= 0:
+                break
             inside.append(int(z.argmax()))
-        shares = information[inside[place]] / information[inside[place], inside[place]]
-        gradient -= shares * gradient[inside[place]]
-        information -= np.outer(shares, information[inside[place]])
+        term = inside[place]
+        spread = np.sqrt(max(variance[term], 1e-9))
+        factor[place] = (here.information[term] - factor[:place, term] @ factor[:place]) / spread
+        gradient -= factor[place] * gradient[term] / spread
+        variance -= factor[place] ** 2
+    return inside

@@ -13,7 +13,7 @@ from obligor.data.column_type import ColumnType
 from obligor.errors import ObligorError, counted, quoted
 from obligor.fitting import filters, redundancy
 from obligor.fitting.candidates import Candidates
-from obligor.fitting.design import Design
+from obligor.fitting.design import Derivatives, Design
 from obligor.fitting.forward import crowded_out
 from obligor.fitting.regression import Regression, regress
 from obligor.fitting.screening import Verdict
@@ -50,13 +50,15 @@ def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Sele
     bins = [candidates.bins[name] for name in names]
     design = Design.of(candidates.rows, bins, types, candidates.totals, candidates.memo)
 
-    found = _correlations(design, names)
+    flat = design.derivatives(names, np.append(design.log_odds, np.zeros(len(names))))
+    found = _correlations(flat, names)
     dropped |= redundancy.correlated(found, limits.max_correlation, limits.keep)
     if limits.redundancy == "clusters":
         dropped |= redundancy.clustered(found.without(dropped), limits.max_eigenvalue, limits.keep)
     max_vif = limits.max_vif if limits.redundancy == "vif" else redundancy.DEPENDENT
     dropped |= redundancy.inflated(found.without(dropped), max_vif, limits.keep)
-    dropped |= crowded_out(design, found.without(dropped).names, limits)
+    places = [0, *(at for at, name in enumerate(names, start=1) if name not in dropped)]
+    dropped |= crowded_out(design, found.without(dropped).names, flat.among(places), limits)
     found = found.without(dropped)
 
     names = found.names
@@ -97,11 +99,9 @@ def filtered(
     return {name: verdict for name, verdict in verdicts.items() if verdict}, noise
 
 
-def _correlations(design: Design, names: list[str]) -> redundancy.Correlations:
+def _correlations(flat: Derivatives, names: list[str]) -> redundancy.Correlations:
     # With every slope at 0, the information is the weighted moments of the features.
-    flat = np.concatenate([[design.log_odds], np.zeros(len(names))])
-    moments = design.derivatives(names, flat).information
-    moments = moments / moments[0, 0]
+    moments = flat.information / flat.information[0, 0]
     return redundancy.Correlations(
         names, moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
     )
