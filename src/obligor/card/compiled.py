@@ -6,6 +6,7 @@ and the sum is exact: it is the same for one applicant as for a batch.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from obligor.data.column_type import ColumnType
 if TYPE_CHECKING:
     from obligor.card.model import Card
 
+_BUNDLE_CELLS = 2**14  # a table that stays in the processor's cache
 _LOW_BITS = 42
 MAX_TOTAL_POINTS = 2_000_000
 MAX_CHARACTERISTICS = 4_000
@@ -117,6 +119,18 @@ class Compiled:
         """The PD at unclipped exact scores. The card must have a scale."""
         assert self.scale is not None
         return self.scale.pd(exact) if self.knots is None else np.interp(exact, *self.knots)
+
+    @cached_property
+    def bundles(self) -> list[tuple[list[int], Ints]]:
+        """Runs of terms, with the points of each combination of their cells: one look-up a run."""
+        found: list[tuple[list[int], Ints]] = []
+        for index, term in enumerate(self.terms):
+            if found and len(found[-1][1]) * len(term.packed) <= _BUNDLE_CELLS:
+                run, packed = found.pop()
+                found.append(([*run, index], np.add.outer(packed, term.packed).ravel()))
+            else:
+                found.append(([index], term.packed))
+        return found
 
     def results(self, total: Any) -> tuple[Any, Any, Any]:
         """Score, exact score and PD from packed totals: one integer, or an array of them."""

@@ -171,8 +171,12 @@ def scores_of(card: Compiled, cells: Sequence[Ints]) -> tuple[Ints, Floats, Floa
 
     def add_up(rows: slice) -> None:
         total = np.full(rows.stop - rows.start, card.base, dtype=np.int64)
-        for term, own in zip(card.terms, cells, strict=True):
-            total += term.packed.take(own[rows], mode="clip")
+        for (first, *others), packed in card.bundles:
+            cell = cells[first][rows].astype(np.uint16)
+            for other in others:
+                cell *= len(card.terms[other].packed)
+                cell += cells[other][rows]
+            total += packed.take(cell, mode="clip")
         score[rows], exact[rows], pd[rows] = card.results(total)
 
     parallel(add_up, row_chunks(size), size)

@@ -22,6 +22,8 @@ from obligor.study.settings import Selection
 
 # The first model only has to be near enough for its Hessian to rank the terms.
 _ROUGH_STEP = 0.01
+# Correlations take time and memory by the square of the candidates.
+_MOST_CANDIDATES = 1000
 
 
 class NothingLeftError(ObligorError):
@@ -46,6 +48,9 @@ def select(candidates: Candidates, types: Mapping[str, ColumnType], limits: Sele
     dropped, noise = filtered(candidates, limits)
     names = [name for name in candidates.ranked() if name not in dropped]
     names.sort(key=lambda name: name not in limits.keep)
+    weaker = Verdict("IV", f"{_MOST_CANDIDATES:,} candidates have a higher IV.")
+    dropped |= {name: weaker for name in names[_MOST_CANDIDATES:] if name not in limits.keep}
+    names = [name for name in names if name not in dropped]
     require_some(names, candidates, dropped)
     bins = [candidates.bins[name] for name in names]
     design = Design.of(candidates.rows, bins, types, candidates.totals, candidates.memo)
