@@ -75,7 +75,7 @@ def _after(text: str, lines: int) -> str:
 def _grids(text: str, file: IO[str], layout: _Layout, name: str) -> Iterator[Grid]:
     """The grids of `text` and the rest of the file, in blocks of whole records."""
     line = layout.first_line
-    while more := file.read(_BLOCK_CHARACTERS):
+    while more := file.read(_BLOCK_CHARACTERS * limits.widening(len(layout.header))):
         text += more
         block = text[: _likely_end(text)]
         try:

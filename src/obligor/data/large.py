@@ -156,7 +156,9 @@ def held(rows: Rows, option: str, cell_bytes: int = _CELL_BYTES) -> pl.DataFrame
 
 
 def _batch_rows(reading: Reading, columns: int, on_spark: bool = False) -> int:
-    cells = SPARK_BATCH_CELLS if on_spark or reading.spark else BATCH_CELLS
+    cells = (
+        SPARK_BATCH_CELLS if on_spark or reading.spark else BATCH_CELLS * limits.widening(columns)
+    )
     return min(reading.batch_rows, max(cells // max(columns, 1), 1))
 
 

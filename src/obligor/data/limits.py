@@ -36,3 +36,8 @@ def long_cell(place: str) -> ObligorError:
         f"{place}: a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "
         "A quote may be left open."
     )
+
+
+def widening(columns: int) -> int:
+    """Each column of a batch costs some calls, so a wide table's batches are this much larger."""
+    return min(max(columns // 250, 1), 4)
