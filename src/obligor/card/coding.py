@@ -48,14 +48,15 @@ class NumberAxis:
 
     def atoms(self, values: Values) -> Ints:
         assert isinstance(values, np.ndarray)
-        atoms = np.zeros(len(values), dtype=np.min_scalar_type(self.blank))
+        atoms = np.empty(len(values), dtype=np.min_scalar_type(self.blank))
+        cuts = np.array(self.cuts, dtype=np.float64)[:, None]
         # Adding comparisons is several times faster than a binary search over so few cuts.
         for rows in row_chunks(len(values)):
             part, found = values[rows], atoms[rows]
-            for cut in self.cuts:
-                found += (part >= cut).view(np.uint8)
+            np.add.reduce((part >= cuts).view(np.uint8), axis=0, dtype=found.dtype, out=found)
             # NaN is below every cut and a code is in a known interval, so adding sets them too.
-            found += np.isnan(part).view(np.uint8) * found.dtype.type(self.blank)
+            if (blank := np.isnan(part)).any():
+                found += blank.view(np.uint8) * found.dtype.type(self.blank)
             for code, atom in self.codes.items():
                 step = found.dtype.type(atom - bisect_right(self.cuts, code))
                 found += (part == code).view(np.uint8) * step
