@@ -143,7 +143,9 @@ def _counts(card: Card, score: Ints, knocked_out: Mask, sums: Floats) -> dict[st
 
     goods, bads, unobserved = map(by_score, sums[:, _WEIGHT].T)
     classes, squares = sums[:, _WEIGHT].sum(axis=0), sums[:, _SQUARES].sum(axis=0) * loans / weight
-    ratios = [*(squares[:2] / np.maximum(classes[:2], 1e-300)), squares.sum() / loans]
+    # A class with no loans counts as unweighted.
+    by_class = np.divide(squares[:2], classes[:2], np.ones(2), where=classes[:2] > 0)
+    ratios = [*by_class, squares.sum() / loans]
     # The policy's own edges make truncating there exact.
     own = [card.policy.cutoff, card.policy.approve_from] if card.policy else []
     deciles = np.ceil(band_edges(scores.astype(np.float64), by_score(everyone), _BANDS))
@@ -161,7 +163,7 @@ def _counts(card: Card, score: Ints, knocked_out: Mask, sums: Floats) -> dict[st
         "bads": bads.tolist(),
         "unobserved": unobserved.tolist() if unobserved.any() else (),
         "knocked_out": by_score(everyone * knocked_out).tolist() if knocked_out.any() else (),
-        "squares": [round(float(each), _PLACES) for each in ratios],
+        "squares": [max(round(float(each), _PLACES), 10.0**-_PLACES) for each in ratios],
         "bands": bands,
         "bins": {name: by_band[:, columns].tolist() for name, columns in slices.items()},
         "cutoff": card.policy.cutoff if card.policy else None,
