@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -37,7 +38,11 @@ def files(tmp_path_factory):
     )
     shutil.copytree(run.folder, folder / "old")
     run.card.save(folder / "card.json")
-    applicants = simulate.applicants(500, 12).drop("true_pd").with_columns(branch="region")
+    applicants = (
+        simulate.applicants(500, 12, start=date(2024, 1, 1))
+        .drop("true_pd")
+        .with_columns(branch="region")
+    )
     applicants.write_csv(folder / "applicants.csv")
     applicants.filter(run.card.score(applicants)["decision"] != "approve").drop("bad").write_csv(
         folder / "declined.csv"
@@ -48,6 +53,14 @@ def files(tmp_path_factory):
     book.panel.rename({"month": "period", "dpd": "days_late"}).write_csv(folder / "payments.csv")
     book.loans.drop("true_pd").write_csv(folder / "accounts.csv")
     (folder / "book.toml").write_text(BOOK + 'loans = "accounts.csv"')
+    book.panel.write_parquet(folder / "payments.parquet")
+    for name, table in (
+        ("loans", loans.select("funded_on", "bad", *features)),
+        ("applications", applicants),
+    ):
+        (folder / name).mkdir()
+        for number, part in enumerate(table.iter_slices(4000), start=1):
+            part.write_csv(folder / name / f"2024-{number}.csv")
     return folder
 
 
