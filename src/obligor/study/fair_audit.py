@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from obligor.study.evidence import Measuring
 from obligor.study.fairness import FairnessSettings
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 from obligor.study.stages import Horizon
 from obligor.study.values import Cell, OneOrMore, Settings
 

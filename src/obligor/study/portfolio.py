@@ -14,7 +14,7 @@ from obligor.study.panel import (
     PanelSettings,
     VintageSettings,
 )
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 from obligor.study.values import OneOrMore, Settings
 
 
