@@ -11,7 +11,7 @@ import typer
 import obligor
 from obligor.card.file import card_schema
 from obligor.cli.app import app
-from obligor.cli.options import READING_PANEL
+from obligor.cli.groups import READING_PANEL
 from obligor.study.monitoring import Contrasting, Observing, Recalibrating, Recent, Watching
 from obligor.study.portfolio import PortfolioStudy
 from obligor.study.settings import Audit, Study

@@ -130,4 +130,4 @@ def test_the_command_on_a_typed_card(applicants, typed_card, cli, tmp_path, open
     assert cli("verify", "run", "--refit").code == 0
     applicants.write_csv("applicants.csv")
     assert "fair_approvals.csv has" in cli("verify", "run", "--refit").out
-    assert "takes a column, = and a value" in cli("fairness", "typed.csv", "--cuts", "62").err
+    assert "needs a value: write COL=A,B" in cli("fairness", "typed.csv", "--cuts", "62").err

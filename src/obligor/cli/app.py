@@ -14,13 +14,12 @@ from obligor.cli import (
     monitoring,
     portfolio,
     scoring,
+    terminal,
     validation,
 )
-from obligor.cli.options import with_reading
+from obligor.cli.groups import with_groups
 from obligor.errors import ObligorError
 from obligor.version import __version__
-
-BAD_INPUT = 2
 
 app = typer.Typer(
     help="Credit scorecards from raw loan files, with the evidence that they work.",
@@ -30,20 +29,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(modelling.demo)
-app.command()(with_reading(modelling.init))
-app.command()(with_reading(modelling.build))
+app.command()(with_groups(modelling.init))
+app.command()(with_groups(modelling.build))
 app.command()(editing.edit)
-app.command()(with_reading(scoring.score))
-app.command()(with_reading(scoring.explain))
+app.command()(with_groups(scoring.score))
+app.command()(with_groups(scoring.explain))
 app.command()(deployment.export)
-app.command("import")(with_reading(deployment.import_card))
-app.command()(with_reading(validation.validate))
+app.command("import")(with_groups(deployment.import_card))
+app.command()(with_groups(validation.validate))
 app.command()(validation.verify)
-app.command()(with_reading(fairness.fairness))
-app.command()(with_reading(portfolio.portfolio))
-app.command()(with_reading(monitoring.monitor))
-app.command()(with_reading(monitoring.recalibrate))
-app.command()(with_reading(monitoring.compare))
+app.command()(with_groups(fairness.fairness))
+app.command()(with_groups(portfolio.portfolio))
+app.command()(with_groups(monitoring.monitor))
+app.command()(with_groups(monitoring.recalibrate))
+app.command()(with_groups(monitoring.compare))
 
 
 def _show_version(asked: bool) -> None:
@@ -73,4 +72,4 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="obligor")
     except ObligorError as error:
         typer.echo(f"Error: {error}", err=True)
-        sys.exit(BAD_INPUT)
+        sys.exit(terminal.BAD_INPUT)

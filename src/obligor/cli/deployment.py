@@ -1,49 +1,45 @@
 """The commands that take a card to other systems, and bring one from them."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import obligor
-from obligor.cli import options, terminal
+from obligor.cli import groups, options, terminal
 from obligor.errors import counted
-from obligor.study.settings import given
 
-CHECK_FAILED = 1
 _MOST_DIFFERENCES = 20
 
 
-def _option(metavar: str, help_: str) -> Any:
-    return typer.Option(metavar=metavar, help=help_)
-
-
-Probes = Annotated[Path | None, _option("FILE", "The probes that export wrote.")]
-Results = Annotated[Path | None, _option("FILE", "What a system returned for the probes.")]
+Probes = Annotated[Path | None, options.value("FILE", "The probes that export wrote.")]
+Results = Annotated[Path | None, options.value("FILE", "What a system returned for the probes.")]
 
 
 def export(
     card: options.CardPath,
-    to: Annotated[str | None, _option("FORMAT", "sql, pmml, python, xlsx or csv.")] = None,
-    out: Annotated[Path | None, _option("FILE", "The file to write.")] = None,
+    to: Annotated[str | None, options.value("FORMAT", "sql, pmml, python, xlsx or csv.")] = None,
+    out: Annotated[Path | None, options.value("FILE", "The file to write.")] = None,
     dialect: Annotated[
         str | None,
-        _option(
+        options.value(
             "NAME", "duckdb (the default), sqlite, postgres, spark, bigquery, snowflake, tsql."
         ),
     ] = None,
-    table: Annotated[str | None, _option("NAME", "The table that the query reads.")] = None,
+    table: Annotated[str | None, options.value("NAME", "The table that the query reads.")] = None,
     keep: Annotated[
         list[str] | None, options.column("A column for the query to return. Repeatable.")
     ] = None,
-    reasons: Annotated[int | None, _option("N", "How many reasons to give. By default, 4.")] = None,
+    reasons: Annotated[
+        int | None, options.value("N", "How many reasons to give. By default, 4.")
+    ] = None,
     probes: Annotated[
-        Path | None, _option("FILE", "Write test applicants with their expected results.")
+        Path | None, options.value("FILE", "Write test applicants with their expected results.")
     ] = None,
     force: options.Force = False,
 ) -> None:
     """Write a card as SQL, PMML, Python, Excel or CSV, with the same results."""
-    settings = given({"dialect": dialect, "table": table, "keep": keep, "reasons": reasons})
+    settings = options.chosen(dialect=dialect, table=table, keep=keep, reasons=reasons)
     done = obligor.export_card(card, to, out, probes=probes, force=force, **settings)
     for note in done.notes:
         terminal.say(f"Note    {note}", "yellow")
@@ -69,20 +65,24 @@ def check_probes(probes: Path, results: Path) -> None:
         terminal.say(f"and {more:,} more")
     wrong = check.differences["probe"].n_unique()
     terminal.say(f"\n{wrong:,} of {counted(check.probes, 'probe')} disagree.", "bold red")
-    raise typer.Exit(CHECK_FAILED)
+    raise typer.Exit(terminal.CHECK_FAILED)
 
 
 def import_card(
     table: Annotated[
         Path, typer.Argument(help="A CSV or Excel table: characteristic, bin, points.")
     ],
-    out: Annotated[Path, _option("FILE", "The card file to write.")],
-    cutoff: Annotated[int | None, _option("N", "Decline scores under this.")] = None,
-    approve_from: Annotated[int | None, _option("N", "Review scores under this.")] = None,
-    score: Annotated[float | None, _option("N", "The score at the reference odds.")] = None,
-    odds: Annotated[float | None, _option("N", "The reference odds, goods to one bad.")] = None,
-    pdo: Annotated[float | None, _option("N", "Points to double the odds.")] = None,
-    data: Annotated[Path | None, _option("FILE", "Loans with outcomes, to measure it on.")] = None,
+    out: Annotated[Path, options.value("FILE", "The card file to write.")],
+    cutoff: Annotated[int | None, options.value("N", "Decline scores under this.")] = None,
+    approve_from: Annotated[int | None, options.value("N", "Review scores under this.")] = None,
+    score: Annotated[float | None, options.value("N", "The score at the reference odds.")] = None,
+    odds: Annotated[
+        float | None, options.value("N", "The reference odds, goods to one bad.")
+    ] = None,
+    pdo: Annotated[float | None, options.value("N", "Points to double the odds.")] = None,
+    data: Annotated[
+        Path | None, options.value("FILE", "Loans with outcomes, to measure it on.")
+    ] = None,
     target: options.Target = None,
     bad: options.Bad = None,
     good: options.Good = None,
@@ -90,10 +90,10 @@ def import_card(
     count: options.Count = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Make a card file from a typed table of points, with a cut-off, a scale or data."""
-    scale = given({"score": score, "odds": odds, "pdo": pdo})
+    scale = options.chosen(score=score, odds=odds, pdo=pdo)
     card = obligor.import_card(
         table,
         out,

@@ -7,7 +7,6 @@ import typer
 
 from obligor.cli import terminal
 from obligor.errors import ObligorError, counted
-from obligor.study.file import study_path
 
 
 def edit(
@@ -20,6 +19,7 @@ def edit(
     ] = True,
 ) -> None:
     """Shape a study's bins in a browser, and see the card change."""
+    from obligor.study.file import study_path
     from obligor.workbench.launch import require_extra, serve
     from obligor.workflows.edit import edit as open_study
 

@@ -6,9 +6,7 @@ from typing import Annotated, Any, TypeAlias
 import typer
 
 import obligor
-from obligor.cli import options, terminal
-from obligor.cli.validation import CHECK_FAILED
-from obligor.errors import ObligorError, quoted
+from obligor.cli import groups, options, terminal
 
 Protected: TypeAlias = Annotated[
     list[str] | None,
@@ -60,7 +58,7 @@ def fairness(
     count: options.Count = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Compare how a card treats protected groups. Exit 1 if it breaks the age-62 rule."""
     from obligor.fairness.age_rule import BROKEN
@@ -69,8 +67,12 @@ def fairness(
     from obligor.report.formats import estimate, percent, whole
 
     settings: dict[str, Any] = {"protected": protected, "age": age, "cutoff": cutoff}
-    settings |= {"approval_rate": approval_rate, "reference": _pairs(reference, "--reference")}
-    settings["cuts"] = {name: text.split(",") for name, text in _pairs(cuts, "--cuts").items()}
+    settings |= {
+        "approval_rate": approval_rate,
+        "reference": options.pairs(reference, "--reference", "COL=GROUP"),
+    }
+    cut = options.pairs(cuts, "--cuts", "COL=A,B")
+    settings["cuts"] = {name: text.split(",") for name, text in cut.items()}
     settings |= {"target": target, "bad": bad, "good": good, "date": date, "read": read}
     settings |= {"borrower": borrower, "weight": weight, "count": count}
     with terminal.progress() as progress:
@@ -94,10 +96,4 @@ def fairness(
     if out:
         terminal.show_report(out)
     if results.rows("age_rule", status=BROKEN):
-        raise typer.Exit(CHECK_FAILED)
-
-
-def _pairs(given: list[str] | None, option: str) -> dict[str, str]:
-    if faulty := [each for each in given or () if "=" not in each]:
-        raise ObligorError(f"{option} takes a column, = and a value (got {quoted(faulty[0])}).")
-    return dict(each.split("=", 1) for each in given or ())
+        raise typer.Exit(terminal.CHECK_FAILED)

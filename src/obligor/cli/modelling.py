@@ -1,12 +1,12 @@
 """The commands that make a card: demo, init and build."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import obligor
-from obligor.cli import fairness, options, terminal
+from obligor.cli import fairness, groups, options, terminal
 from obligor.errors import counted
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def init(
     ),
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Profile a loan file and write a commented study, for you to confirm."""
     with terminal.progress() as progress:
@@ -57,22 +57,9 @@ def init(
 def build(
     source: Annotated[Path, typer.Argument(help="A study (.toml), or a loan file with --target.")],
     out: options.OutFolder,
-    target: options.Target = None,
-    bad: options.Bad = None,
-    good: options.Good = None,
-    date: options.Date = None,
-    id: options.Id = None,
-    weight: options.Weight = None,
-    count: options.Count = None,
+    loans: groups.Loans,
     special: options.Special = None,
     borrower: options.Borrower = None,
-    panel: options.Panel = None,
-    label: options.Label = None,
-    horizon: options.Horizon = None,
-    event_date: options.EventDate = None,
-    event_lag: options.EventLag = None,
-    undated: options.Undated = None,
-    as_of: options.AsOf = None,
     start_from: Annotated[
         Path | None, typer.Option(metavar="CARD", help="Keep this card's bins, and refit the rest.")
     ] = None,
@@ -99,12 +86,10 @@ def build(
     protected: fairness.Protected = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Fit a card, measure it on loans that it has not seen, and write the report."""
-    roles = {"target": target, "date": date, "id": id, "weight": weight, "count": count}
     sections = options.sections(
-        outcome=options.outcome(horizon, event_date, event_lag, undated, as_of),
         calibration={"method": calibration},
         imbalance={"method": imbalance},
         compare={"challengers": challenger},
@@ -118,17 +103,13 @@ def build(
             out,
             force=force,
             progress=progress,
-            bad=bad,
-            good=good,
             special=special,
             start_from=start_from,
             method=method,
             interactions=interactions,
             read=read,
             borrower=borrower,
-            panel=panel,
-            label=label,
-            **roles,
+            **loans,
             **sections,
         )
     _show_build(results, out)

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 import obligor
-from obligor.cli import options, terminal
-from obligor.cli.validation import CHECK_FAILED
-from obligor.errors import ObligorError, quoted
+from obligor.cli import groups, options, terminal
 
 if TYPE_CHECKING:
     from obligor.monitoring.comparison import Comparison
@@ -18,101 +16,84 @@ if TYPE_CHECKING:
 _MOST_ALERTS = 8
 
 
-def _option(help_: str, metavar: str) -> Any:
-    return typer.Option(help=help_, metavar=metavar)
+def _booking(
+    booked: Annotated[str | None, options.column("Says which applicants became loans.")] = None,
+    booked_value: Annotated[
+        list[str] | None,
+        options.value("VALUE", "A value of --booked that means booked. Repeatable."),
+    ] = None,
+) -> dict[str, Any]:
+    return {"booked": booked, "booked_values": booked_value}
 
 
-Booked: TypeAlias = Annotated[str | None, options.column("Says which applicants became loans.")]
-BookedValue: TypeAlias = Annotated[
-    list[str] | None, _option("A value of --booked that means booked. Repeatable.", "VALUE")
-]
-Since: TypeAlias = Annotated[str | None, _option("Use loans from this day on.", "YYYY-MM-DD")]
-Until: TypeAlias = Annotated[str | None, _option("Use loans up to this day.", "YYYY-MM-DD")]
+def _span(
+    since: Annotated[str | None, options.value("YYYY-MM-DD", "Use loans from this day on.")] = None,
+    until: Annotated[str | None, options.value("YYYY-MM-DD", "Use loans up to this day.")] = None,
+) -> dict[str, Any]:
+    return {"since": since, "until": until}
+
+
+Booking: TypeAlias = Annotated[dict[str, Any], _booking]
+Span: TypeAlias = Annotated[dict[str, Any], _span]
 
 
 def monitor(
     card: options.CardPath,
     data: options.DataPath,
     out: options.OutFolder,
-    date: options.Date = None,
-    target: options.Target = None,
-    bad: options.Bad = None,
-    good: options.Good = None,
-    period: Annotated[str | None, _option("The length of a period.", "month|quarter")] = None,
+    loans: groups.Loans,
+    booking: Booking,
+    period: Annotated[str | None, options.value("month|quarter", "The length of a period.")] = None,
     segment: Annotated[
         list[str] | None, options.column("Also watch its groups. Repeatable.")
     ] = None,
-    booked: Booked = None,
-    booked_value: BookedValue = None,
-    population: Annotated[str | None, _option("What the rows are.", "applicants|booked")] = None,
+    population: Annotated[
+        str | None, options.value("applicants|booked", "What the rows are.")
+    ] = None,
     cutoff: Annotated[
-        int | None, _option("The cut-off in use, if not the card's.", "SCORE")
+        int | None, options.value("SCORE", "The cut-off in use, if not the card's.")
     ] = None,
     reference: Annotated[
-        str | None, _option("The card's baseline, or the first periods.", "card|first")
+        str | None, options.value("card|first", "The card's baseline, or the first periods.")
     ] = None,
     trigger: Annotated[
-        list[str] | None, _option("Such as psi_rebuild=0.2. Repeatable.", "NAME=VALUE")
+        list[str] | None, options.value("NAME=VALUE", "Such as psi_rebuild=0.2. Repeatable.")
     ] = None,
-    horizon: options.Horizon = None,
-    as_of: options.AsOf = None,
-    event_date: options.EventDate = None,
-    event_lag: options.EventLag = None,
-    undated: options.Undated = None,
-    panel: options.Panel = None,
-    label: options.Label = None,
-    id: options.Id = None,
-    weight: options.Weight = None,
-    count: options.Count = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Follow a card on new rows. Exit 1 if it should be recalibrated or rebuilt."""
-    settings = _on_the_rows(locals()) | {"period": period, "segment": segment, "cutoff": cutoff}
-    settings |= {"population": population, "reference": reference, "triggers": _triggers(trigger)}
+    settings = loans | booking | {"period": period, "segment": segment, "cutoff": cutoff}
+    settings |= {"population": population, "reference": reference, "read": read}
+    settings["triggers"] = options.pairs(trigger, "--trigger", "NAME=VALUE") or None
     with terminal.progress() as progress:
         results = obligor.monitor(card, data, out, force=force, progress=progress, **settings)
     show_monitoring(results)
     terminal.show_report(out)
     if results.needs_new_card:
-        raise typer.Exit(CHECK_FAILED)
+        raise typer.Exit(terminal.CHECK_FAILED)
 
 
 def recalibrate(
     card: options.CardPath,
     data: options.DataPath,
-    out: Annotated[Path, _option("The new card.", "FILE")],
-    target: options.Target = None,
-    bad: options.Bad = None,
-    good: options.Good = None,
+    out: Annotated[Path, options.value("FILE", "The new card.")],
+    loans: groups.Loans,
+    booking: Booking,
+    span: Span,
     method: Annotated[
-        str | None, _option("Move the points, or stretch them too.", "offset|slope")
+        str | None, options.value("offset|slope", "Move the points, or stretch them too.")
     ] = None,
     keep: Annotated[
-        str | None, _option("What the cut-off and tiers hold on to.", "odds|approvals")
+        str | None, options.value("odds|approvals", "What the cut-off and tiers hold on to.")
     ] = None,
-    date: options.Date = None,
-    since: Since = None,
-    until: Until = None,
-    booked: Booked = None,
-    booked_value: BookedValue = None,
-    horizon: options.Horizon = None,
-    as_of: options.AsOf = None,
-    event_date: options.EventDate = None,
-    event_lag: options.EventLag = None,
-    undated: options.Undated = None,
-    panel: options.Panel = None,
-    label: options.Label = None,
-    id: options.Id = None,
-    weight: options.Weight = None,
-    count: options.Count = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Write a new card with the same bins, whose PD fits recent loans."""
-    settings = _on_the_rows(locals()) | {"method": method, "keep": keep}
+    settings = loans | booking | span | {"read": read, "method": method, "keep": keep}
     with terminal.progress() as progress:
         results = obligor.recalibrate(card, data, out, force=force, progress=progress, **settings)
     show_recalibration(results)
@@ -124,51 +105,22 @@ def compare(
     new: Annotated[Path, typer.Argument(help="The card that may take its place.")],
     data: options.DataPath,
     out: options.OutFolder,
-    target: options.Target = None,
-    bad: options.Bad = None,
-    good: options.Good = None,
-    approval_rate: Annotated[float | None, _option("Where to draw the swap set.", "SHARE")] = None,
-    date: options.Date = None,
-    since: Since = None,
-    until: Until = None,
-    booked: Booked = None,
-    booked_value: BookedValue = None,
-    horizon: options.Horizon = None,
-    as_of: options.AsOf = None,
-    event_date: options.EventDate = None,
-    event_lag: options.EventLag = None,
-    undated: options.Undated = None,
-    panel: options.Panel = None,
-    label: options.Label = None,
-    id: options.Id = None,
-    weight: options.Weight = None,
-    count: options.Count = None,
+    loans: groups.Loans,
+    booking: Booking,
+    span: Span,
+    approval_rate: Annotated[
+        float | None, options.value("SHARE", "Where to draw the swap set.")
+    ] = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Show what changes if a new card takes the old one's place."""
-    settings = _on_the_rows(locals()) | {"approval_rate": approval_rate}
+    settings = loans | booking | span | {"read": read, "approval_rate": approval_rate}
     with terminal.progress() as progress:
         results = obligor.compare(old, new, data, out, force=force, progress=progress, **settings)
     show_comparison(results)
     terminal.show_report(out)
-
-
-def _on_the_rows(given: dict[str, Any]) -> dict[str, Any]:
-    """The options that all three commands share, as settings."""
-    same = ("date", "target", "bad", "good", "booked", "panel", "label", "id", "weight", "count")
-    horizon = (given[name] for name in ("horizon", "event_date", "event_lag", "undated", "as_of"))
-    settings = {name: given.get(name) for name in (*same, "since", "until", "read")}
-    settings["booked_values"] = given["booked_value"]
-    return settings | options.sections(outcome=options.outcome(*horizon))
-
-
-def _triggers(pairs: list[str] | None) -> dict[str, str] | None:
-    for pair in pairs or ():
-        if "=" not in pair:
-            raise ObligorError(f"--trigger {quoted(pair)} needs a value: write NAME=VALUE.")
-    return dict(pair.split("=", 1) for pair in pairs) if pairs else None
 
 
 def show_verdict(results: "Monitoring") -> None:

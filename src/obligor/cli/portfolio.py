@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import obligor
-from obligor.cli import options, terminal
-from obligor.errors import ObligorError, counted, quoted
+from obligor.cli import groups, options, terminal
+from obligor.errors import counted
 
 if TYPE_CHECKING:
     from obligor.portfolio.review import Review
@@ -84,7 +84,7 @@ def portfolio(
     ] = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Review a loan book from its payment history: vintages, roll rates and what is changing."""
     panel: dict[str, Any] = {
@@ -95,8 +95,8 @@ def portfolio(
         **{"payment": payment, "due": due, "limit": limit, "score": score},
         **{"repeats": repeats, "gaps": gaps, "vanished": vanished},
         "term": int(term) if term and term.isdecimal() else term,
-        "codes": _meanings(code, "--code"),
-        "exits": _meanings(exit_code, "--exit-code"),
+        "codes": options.pairs(code, "--code", "CODE=MEANING", last=True) or None,
+        "exits": options.pairs(exit_code, "--exit-code", "CODE=MEANING", last=True) or None,
     }
     with terminal.progress() as progress:
         results = obligor.review_portfolio(
@@ -115,13 +115,6 @@ def portfolio(
             **panel,
         )
     show_review(results, out)
-
-
-def _meanings(pairs: list[str] | None, option: str) -> dict[str, str] | None:
-    for pair in pairs or ():
-        if "=" not in pair:
-            raise ObligorError(f"{option} {quoted(pair)} needs a meaning: write CODE=MEANING.")
-    return dict(pair.rsplit("=", 1) for pair in pairs) if pairs else None
 
 
 def show_review(results: "Review", out: Path) -> None:

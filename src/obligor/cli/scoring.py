@@ -1,12 +1,12 @@
 """The commands that apply a card."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import obligor
-from obligor.cli import options, terminal
+from obligor.cli import groups, options, terminal
 from obligor.errors import counted
 
 _MOST_FLAGS = 10
@@ -26,7 +26,7 @@ def score(
     ] = "error",
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Score every row of a file."""
     with terminal.progress() as step:
@@ -59,7 +59,7 @@ def explain(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="An HTML page to write.")] = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Show how one applicant's score, decision and reasons come about."""
     from obligor.report.explanation import facts

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
     from obligor.report.findings import Finding
 
+CHECK_FAILED, BAD_INPUT = 1, 2
+"""Exit codes."""
+
 _SECONDS_BETWEEN_LOG_LINES = 10
 _STYLES = {"problem": "bold red", "attention": "yellow", "good": "green", "note": "dim"}
 _MARKS = {"problem": "Problem", "attention": "Check", "good": "Good", "note": "Note"}
@@ -89,6 +92,6 @@ def show_notes(notes: Iterable[str]) -> None:
         say(f"Read    {note}", "dim")
 
 
-def show_report(folder: Path, page: str = "report.html") -> None:
+def show_report(folder: Path) -> None:
     """Where to look next."""
-    say(f"\nReport: {folder / page}", "bold")
+    say(f"\nReport: {folder / 'report.html'}", "bold")

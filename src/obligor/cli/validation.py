@@ -2,21 +2,19 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import obligor
-from obligor.cli import deployment, options, terminal
+from obligor.cli import deployment, groups, options, terminal
 from obligor.errors import ObligorError, counted
-
-CHECK_FAILED = 1
 
 
 def validate(
     data: options.DataPath,
     out: options.OutFolder,
-    target: options.Target = None,
+    loans: groups.Loans,
     pd: Annotated[list[str] | None, options.column("A PD from 0 to 1. Repeatable.")] = None,
     score: Annotated[
         list[str] | None, options.column("A score: higher is safer. Repeatable.")
@@ -28,38 +26,20 @@ def validate(
         list[Path] | None,
         typer.Option("--card", metavar="CARD", help="A card file or run folder. Repeatable."),
     ] = None,
-    bad: options.Bad = None,
-    good: options.Good = None,
-    date: options.Date = None,
     segment: Annotated[str | None, options.column("Also measure each of its groups.")] = None,
-    id: options.Id = None,
     borrower: options.Borrower = None,
-    weight: options.Weight = None,
-    count: options.Count = None,
-    panel: options.Panel = None,
-    label: options.Label = None,
-    horizon: options.Horizon = None,
-    event_date: options.EventDate = None,
-    event_lag: options.EventLag = None,
-    undated: options.Undated = None,
-    as_of: options.AsOf = None,
     capacity: options.Capacity = None,
     force: options.Force = False,
     *,
-    read: dict[str, Any],
+    read: groups.Read,
 ) -> None:
     """Measure models built anywhere against outcomes, and write the report."""
     from obligor.report.formats import fixed, percent
     from obligor.report.model_findings import all_findings
 
-    settings: dict[str, Any] = {"pd": pd, "score": score, "risk": risk, "bad": bad, "good": good}
-    settings |= {"target": target, "date": date, "segment": segment, "id": id, "read": read}
-    settings |= {"borrower": borrower, "weight": weight, "count": count}
-    settings |= {"panel": panel, "label": label}
-    settings |= options.sections(
-        outcome=options.outcome(horizon, event_date, event_lag, undated, as_of),
-        evidence={"capacities": capacity},
-    )
+    settings = loans | {"pd": pd, "score": score, "risk": risk, "segment": segment}
+    settings |= {"borrower": borrower, "read": read}
+    settings |= options.sections(evidence={"capacities": capacity})
     with terminal.progress() as progress:
         results = obligor.validate(data, out, card=card, force=force, progress=progress, **settings)
     size = results.rows("stages")[0]
@@ -104,7 +84,7 @@ def verify(
     if not found.ok:
         failed = counted(len(found.failures), "check")
         terminal.say(f"{folder} is not consistent: {failed} failed.", "bold red")
-        raise typer.Exit(CHECK_FAILED)
+        raise typer.Exit(terminal.CHECK_FAILED)
     passed = Counter(check.kind for check in found.checks if check.status == "passed")
     done = [f"{counted(passed['digest'], 'digest')} matched"]
     done += [f"{counted(passed[k], 'file')} {k}" for k in ("recomputed", "refitted") if passed[k]]

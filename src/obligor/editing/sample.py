@@ -19,7 +19,6 @@ from obligor.engine import Batch, MemoryRows, Rows
 from obligor.errors import ObligorError
 from obligor.fitting.cells import Cells
 from obligor.fitting.columns import Columns
-from obligor.fitting.fit import fit_card
 from obligor.fitting.memo import Memo, Same
 from obligor.fitting.prepare import Prepared
 from obligor.metrics.counts import RiskCounts
@@ -33,17 +32,16 @@ _RESULTS_PER_COLUMN, _RESULTS_OF_EDITS = 20, 600
 
 @dataclass(frozen=True)
 class Sample:
-    """Train, calibrate and holdout loans in memory, with what has been worked out on them."""
+    """Train and holdout loans in memory, with what has been worked out on them."""
 
     prepared: Prepared[Study]
     """Its loans are the training loans."""
-    calibrate: Loans | None
     holdout: Rows
     table: Table
     """The untyped rows, which say only how a column would be typed."""
     reread: Callable[[Study], "Sample"]
-    with_rejects: Callable[[Card], Card] | None
-    """Reject inference, if the study asks for it."""
+    fit: Callable[[Study, Memo], Card]
+    """The steps of a build that give the points."""
 
     @cached_property
     def memo(self) -> Memo:
@@ -94,13 +92,8 @@ class Sample:
         """What `build` fits. Treatments of imbalance that it only compares are skipped."""
         alone = study.imbalance.model_copy(update={"compare": ()})
         recipe = study.model_copy(update={"imbalance": alone, "changes": ()})
-        prepared = replace(self.prepared, recipe=recipe)
-
-        def fit() -> Card:
-            card = fit_card(prepared, prepared.loans, self.calibrate, self.memo).card
-            return self.with_rejects(card) if self.with_rejects else card
-
-        return self.memo.recall(("card", recipe.model_dump_json(exclude_unset=True)), fit)
+        key = ("card", recipe.model_dump_json(exclude_unset=True))
+        return self.memo.recall(key, partial(self.fit, recipe, self.memo))
 
     def risk_counts(self, card: Card) -> dict[str, RiskCounts]:
         """Train and holdout loans at each of a card's PDs."""

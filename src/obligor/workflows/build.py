@@ -7,11 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from obligor.data.loans import Loans
 from obligor.data.table import Source
 from obligor.editing.changes import change_table
 from obligor.errors import ObligorError
-from obligor.fitting.fit import fit_card
 from obligor.monitoring.succession import as_child
 from obligor.policy.choice import without_policy
 from obligor.policy.stages import staged_policy
@@ -31,8 +32,9 @@ from obligor.workflows.evidence_files import (
     with_verdicts,
     write_evidence,
 )
+from obligor.workflows.fair_build import fair_tables
 from obligor.workflows.history import split_history, with_history
-from obligor.workflows.population import after_inference, fair_tables
+from obligor.workflows.points import fit_points
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.rejects import split_rejects, with_rejects
 from obligor.workflows.run_folder import RunFolder, run_folder
@@ -87,25 +89,19 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     """The results, with nothing written."""
     progress("Reading the loans")
     staging = Staging.of(study, data)
-    prepared, staged, outsiders = staging.prepared, staging.staged, staging.outsiders
-    study = _with_challenger(prepared.recipe, staging.train)
-    prepared = replace(prepared, recipe=study)
-    progress("Binning, selecting and fitting")
-    fitted = fit_card(prepared, staging.train, staging.calibrate)
-    if study.rejects:
-        progress("Inferring the rejects' outcomes")
-    inferred = after_inference(staging, fitted.card)
-    fitted = replace(fitted, card=inferred.card)
+    study = _with_challenger(staging.prepared.recipe, staging.train)
+    staging = staging.under(study)
+    fitted, inferred = fit_points(staging, progress=progress)
     if staging.parent:
         fitted = replace(fitted, card=as_child(fitted.card, staging.parent, staging.train))
     progress("Scoring and measuring every stage")
-    scored = predict(prepared, staged, fitted, outsiders, inferred.rivals)
+    scored = predict(staging.prepared, staging.staged, fitted, staging.outsiders, inferred.rivals)
     tables = evidence_tables(scored, study.evidence)
     progress("Choosing the policy")
     policy = staged_policy(
-        fitted.card.model_copy(update={"id": staged.id}),
-        prepared,
-        unsampled(staged.loans, study.calibration.sampling_ratio),
+        fitted.card.model_copy(update={"id": staging.staged.id}),
+        staging.prepared,
+        staging.population,
         tables["stages"]["stage"].to_list(),
     )
     card = policy.card if study.policy.apply else without_policy(policy.card)
@@ -114,12 +110,7 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     tables |= two_score_tables(scored, card.scale.pdo, study.evidence.bands)
     progress("Comparing protected groups")
     tables |= inferred.tables | fair_tables(staging, policy.card, inferred.share)
-    tables["exclusions"] = exclusion_table(staged.loans)
-    if study.changes:
-        tables["changes"] = change_table(study.changes)
-    if study.date:
-        population = unsampled(prepared.loans, study.calibration.sampling_ratio)
-        tables["volume"] = volume_table(population, study.date)
+    tables |= _record_tables(staging)
     alternatives = {TREATMENT_NAMES[name]: other for name, other in fitted.others.items()}
     if alternatives:
         tables["shap_ranks"] = shap_rank_table({CARD: card, **alternatives})
@@ -127,16 +118,28 @@ def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
     return with_verdicts(
         Build(
             study=study,
-            loans=staged.loans,
+            loans=staging.staged.loans,
             scored=scored,
             tables=tables,
             card=card,
             with_policy=policy.card,
             policy_notes=policy.notes,
-            staged=staged,
+            staged=staging.staged,
             alternatives=alternatives | inferred.rivals,
         )
     )
+
+
+def _record_tables(staging: Staging) -> dict[str, pl.DataFrame]:
+    """What was left out, what was edited, and when the loans were made."""
+    study = staging.prepared.recipe
+    tables = {"exclusions": exclusion_table(staging.staged.loans)}
+    if study.changes:
+        tables["changes"] = change_table(study.changes)
+    if study.date:
+        population = unsampled(staging.prepared.loans, study.calibration.sampling_ratio)
+        tables["volume"] = volume_table(population, study.date)
+    return tables
 
 
 def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress) -> Build:

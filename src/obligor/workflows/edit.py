@@ -13,7 +13,7 @@ from obligor.errors import ObligorError, listed
 from obligor.study.file import study_path
 from obligor.study.settings import Study, given
 from obligor.workflows.build import resolve_study
-from obligor.workflows.population import after_inference
+from obligor.workflows.points import fit_points
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.staging import Staging
 
@@ -42,11 +42,12 @@ def edit(source: Source, *, progress: Progress = silent, **settings: Any) -> Edi
 
 def _sample(data: Source, study: Study) -> Sample:
     staging = Staging.of(study, data)
+    calibrate = staging.calibrate and in_memory(staging.calibrate)
+    staging = replace(staging, train=in_memory(staging.train), calibrate=calibrate)
     return Sample(
-        replace(staging.prepared, loans=in_memory(staging.train)),
-        staging.calibrate and in_memory(staging.calibrate),
+        replace(staging.prepared, loans=staging.train),
         in_memory(staging.staged.loans.where(STAGE, "holdout")).rows,
         staging.outsiders.table,
         partial(_sample, data),
-        (lambda card: after_inference(staging, card).card) if staging.rejects else None,
+        lambda edited, memo: fit_points(staging.under(edited), memo)[0].card,
     )

@@ -1,19 +1,21 @@
 """From a study to the loans that its card is fitted on. Building and editing both start here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from obligor.card.file import load
 from obligor.card.model import Card
 from obligor.data.loans import Loans
-from obligor.data.names import STAGE
+from obligor.data.names import BAD, STAGE
 from obligor.data.stages import Staged, assign_stages
 from obligor.data.table import Source, Table
 from obligor.fitting.prepare import Prepared, prepare
 from obligor.monitoring.succession import started_from
 from obligor.portfolio.outcomes import with_outcomes
 from obligor.study.settings import Study
+from obligor.validation.evidence import judged_stage
 from obligor.validation.outside import Outsiders, find_outsiders
-from obligor.validation.predictions import OWN_MODELS
+from obligor.validation.predictions import OWN_MODELS, unsampled
+from obligor.validation.scored import Model, Scored
 from obligor.workflows.evidence_files import named_cards
 from obligor.workflows.rejects import opened_rejects
 
@@ -48,3 +50,17 @@ class Staging:
         has_stage = study.calibration.needs_outcomes or calibrate.rows.fold(len)
         own = calibrate if has_stage else None
         return cls(prepared, staged, outsiders, train, own, rejects, parent)
+
+    def under(self, study: Study) -> "Staging":
+        """The same loans, for a study that reads and stages them alike."""
+        return replace(self, prepared=replace(self.prepared, recipe=study))
+
+    @property
+    def population(self) -> Loans:
+        """The staged loans, with sampled goods weighted back to their true share."""
+        return unsampled(self.staged.loans, self.prepared.recipe.calibration.sampling_ratio)
+
+
+def stage_for_verdicts(loans: Loans) -> str:
+    """The stage of these loans that verdicts rest on."""
+    return judged_stage(Scored(loans.rows, (Model(BAD, BAD),)))
