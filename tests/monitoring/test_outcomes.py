@@ -7,9 +7,11 @@ import pytest
 
 import obligor
 from obligor import ObligorError
+from obligor.simulate import Trouble
 
 LATE = pl.col("month") >= "2024-05"
 BOOKED = pl.col("decision") != "decline"
+OLD_RULE = (pl.col("bureau_score") >= 680) & (pl.col("utilisation").fill_null(0) < 0.7)
 
 
 def one_in(rows):
@@ -65,9 +67,24 @@ def test_bads_without_goods_are_never_judged(watch, calm, used_card):
     assert intercept(used_card, table) == pytest.approx(intercept(used_card, calm.filter(~lost)))
 
 
-def test_loans_that_may_be_open_are_noted(watch, calm):
-    table = calm.with_columns(bad=pl.when((pl.col("bad") == 1) | one_in(2)).then("bad"))
-    assert "the bad rates here are too high" in " ".join(watch(table).notes)
+@pytest.mark.parametrize("booked", [None, "lent"])
+@pytest.mark.parametrize(("bads", "goods"), [(1, 2), (4, 2)])
+def test_early_bads_and_early_payers_alone_are_not_judged(
+    watch, calm, used_card, booked, bads, goods
+):
+    closed = pl.when(pl.col("bad") == 1).then(one_in(bads)).otherwise(one_in(goods))
+    table = calm.with_columns(bad=pl.when(closed).then("bad"), lent=BOOKED)
+    found = watch(table, booked=booked)
+    assert (found.action, found.tables["cohorts"].height) == (None, 0)
+    with pytest.raises(ObligorError, match="may be open loans"):
+        intercept(used_card, table, booked=booked)
+    compared = obligor.compare(used_card, used_card, table, target="bad", booked=booked)
+    assert "metrics" not in compared.tables
+
+
+def test_offers_that_are_not_taken_up_hide_no_downturn(watch, history):
+    table = history(8000, trouble=Trouble(5, odds=1.8))
+    assert watch(table.with_columns(bad=pl.when(one_in(2)).then("bad"))).action == "recalibrate"
 
 
 def test_a_mistyped_year_makes_no_loan_mature(watch, calm):
@@ -95,13 +112,36 @@ def test_months_without_rows_are_named(watch, calm):
     assert "no rows for '2024-03'" in " ".join(found.notes)
 
 
-def test_a_shift_that_was_always_there_names_booked_loans(watch, calm):
-    def cause(when):
-        table = calm.with_columns(pl.col("bureau_score") - 50 * when)
-        return watch(table, target=None).alerts.filter(subject="score of applicants")["cause"][0]
+@pytest.fixture(scope="module")
+def narrow_card(development):
+    """Built on the loans that an older rule had let through."""
+    loans = development.filter(OLD_RULE)
+    return obligor.policy.choose(obligor.fit(loans, "bad"), loans)
 
-    assert "--reference first" in cause(pl.lit(True))
-    assert "--reference first" not in cause(LATE)
+
+@pytest.mark.parametrize("booked", [None, "lent"])
+def test_a_card_of_booked_loans_meets_applicants_like_with_like(
+    watch, history, narrow_card, booked
+):
+    def action(trouble):
+        table = history(trouble=trouble).with_columns(
+            lent=OLD_RULE, bad=pl.when(OLD_RULE).then("truth")
+        )
+        return watch(table, narrow_card, booked=booked).action
+
+    assert action(None) is None
+    assert action(Trouble(5, weaker=1.2)) == "rebuild"
+
+
+def test_a_shift_that_declines_may_explain_is_no_reason_to_rebuild(watch, history, narrow_card):
+    calm, later = history(), history(trouble=Trouble(5, weaker=1.2))
+    found = watch(calm, narrow_card, target=None)
+    assert found.action == "investigate"
+    assert "built on booked loans" in found.alerts.filter(rule="psi")["cause"][0]
+    assert watch(calm, narrow_card, target=None, reference="card").action == "rebuild"
+    assert watch(later, narrow_card, target=None).action == "rebuild"
+    # Where every row was lent to, the shift is real.
+    assert "rebuild" in watch(calm, narrow_card, target="truth").alerts.filter(rule="psi")["action"]
 
 
 def test_a_build_is_never_replaced_by_a_report(development, calm, tmp_path):

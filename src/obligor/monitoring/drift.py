@@ -11,11 +11,10 @@ import numpy as np
 from obligor.arrays import Floats, Ints
 from obligor.card.model import Card
 from obligor.fitting.baseline import bin_slices, reason_texts
-from obligor.metrics.bands import band_edges
 from obligor.metrics.stability import Shift, shift_between
 from obligor.monitoring.faults import differs
 from obligor.monitoring.periods import Span
-from obligor.monitoring.population import Population, baseline_population
+from obligor.monitoring.population import Population, baseline_population, score_edges
 from obligor.monitoring.reference import APPLICANTS, Pair, Reference
 from obligor.monitoring.signals import Judge, Signal, State
 from obligor.monitoring.tally import ALL
@@ -26,8 +25,9 @@ _NAMED_CAUSES = 3
 _CAUSE = 0.05
 """A characteristic is named as a cause from this share of the score's move."""
 _BUILT_ON_BOOKED = (
-    " It has been so from the first period. If the card was built on booked loans only, that is no "
-    "drift: give --reference first."
+    " Scores were lower from the first period, as they are if the card was built on booked loans "
+    "only. If it was, give --reference first; if its loans stand for all applicants, give "
+    "--reference card."
 )
 
 
@@ -62,12 +62,6 @@ class Tiers:
         return self.bounds.searchsorted(scores, "right")
 
 
-def score_edges(loans: Population, bands: int) -> Floats:
-    """Whole scores that cut the loans into bands of about equal size."""
-    edges = np.unique(np.ceil(band_edges(loans.scores.astype(np.float64), loans.loans, bands)))
-    return np.asarray(edges[edges > loans.scores[0]])
-
-
 def band_names(edges: Floats) -> list[str]:
     return [f"[{low:.0f}, {high:.0f})" for low, high in pairwise([-np.inf, *edges, np.inf])]
 
@@ -100,7 +94,6 @@ class Drift:
     faults: Sequence[Signal]
     runs: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     """For each population, how many periods running have had a PSI that calls for a rebuild."""
-    shifted_from_the_start: bool = True
 
     def __post_init__(self) -> None:
         self.card = self.reference.lending.card
@@ -147,6 +140,10 @@ class Drift:
             return "ok"
         return "investigate" if shift.psi > shift.noise else "within noise"
 
+    def _is_grave(self, span: Span, shift: Shift) -> bool:
+        large = shift.psi >= self.judge.triggers.psi_rebuild
+        return large and self._state(span, shift) == "investigate"
+
     def _signal(self, span: Span, rule: str, subject: str, **found: Any) -> None:
         where = {**span.names, "segment": self.judge.segment}
         self.found.signals.append(Signal(**where, rule=rule, subject=subject, **found))
@@ -155,9 +152,10 @@ class Drift:
         self, span: Span, pair: Pair, score: _Moved, others: list[_Moved], broken: list[str]
     ) -> None:
         triggers, shift, state = self.judge.triggers, score.shift, self._state(span, score.shift)
-        if pair.population == APPLICANTS and state != "investigate":
-            self.shifted_from_the_start = False
-        grave = state == "investigate" and shift.psi >= triggers.psi_rebuild
+        grave = self._is_grave(span, shift)
+        if grave and pair.at_first:
+            since = next(self._moves(pair._replace(expected=pair.at_first)))
+            grave = self._is_grave(span, since.shift)
         run = self.runs[pair.population] = (self.runs[pair.population] + 1) * grave
         words = {}
         if state == "investigate":
@@ -168,8 +166,7 @@ class Drift:
             named = [f"{e.subject} ({e.points:+.1f})" for e in movers[:_NAMED_CAUSES]]
             cause = f"The mean score moved {score.points:+.1f} points"
             cause += f", mostly through {', '.join(named)}." if named else "."
-            always = self.shifted_from_the_start and self.reference.has_applicants
-            if always and pair.population == APPLICANTS and score.points < 0:
+            if pair.at_first and not grave:
                 cause += _BUILT_ON_BOOKED
             words = {
                 "evidence": f"PSI is {shift.psi:.2f} on {pair.actual.total:,.0f} loans"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from obligor.card.model import Card
@@ -12,17 +13,20 @@ from obligor.card.scoring import scores_of
 from obligor.data.names import BAD, UNOBSERVED
 from obligor.engine import Batch
 from obligor.errors import listed
-from obligor.fitting.masses import GOOD_LOAN
+from obligor.fitting.masses import BAD_LOAN, GOOD_LOAN
+from obligor.monitoring.cohorts import bads_or_expected
 from obligor.monitoring.declines import declines_marked_good
 from obligor.monitoring.periods import Span, spans_by_segment
 from obligor.monitoring.source import WHEN, NewRows, O
-from obligor.monitoring.tally import ALL, LOANS, cutoff_in_use, tally_rows
+from obligor.monitoring.tally import ALL, EXPECTED, LOANS, WEIGHT, cutoff_in_use, tally_rows
 from obligor.study.monitoring import Observing, Watching
 
 # A cohort whose outcomes are less complete than this, beside the best, is still maturing.
 _COMPLETE = 0.9
 # One that later cohorts show to be old enough has lost outcomes, if it has less than this.
 _PATCHY = 0.5
+# Blanks are harmless if the first cohorts to expect so many bads came this near to their PD.
+_ENOUGH_BADS, _AS_PREDICTED = 200, 0.1
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class Maturity:
     patchy: tuple[str, ...]
     """Earlier periods that have lost most of their outcomes."""
     coverage: float
-    """The share of loans that have an outcome, in the most complete cohort."""
+    """The share of the safer loans that have an outcome, in cohorts that are old enough."""
+    may_be_open: bool
+    """Whether no cohort is used, because its blanks may be loans that are still running."""
     declines_marked_good: bool
 
     @classmethod
@@ -58,30 +64,38 @@ class Maturity:
         patchy = tuple(period for period, most in old.items() if 0 < most < _PATCHY * best)
         used = [span for span in spans[:end] if span.last not in patchy]
         filled = not settings.booked and used and declines_marked_good(sum(used[1:], used[0]))
+        share, error = _coverage(sum(used[1:], used[0])) if used else (0.0, 0.0)
+        # A payment history says itself which loans are settled.
+        lacking = bool(used) and share + error < _COMPLETE and not settings.panel
+        may_be_open = lacking and not _began_as_predicted(used)
         return cls(
             settings=settings,
-            mature=frozenset(span.last for span in used),
+            mature=frozenset(span.last for span in used if not may_be_open),
             immature_from=spans[end].first if end < len(spans) else None,
             is_too_young=end == young,
             patchy=patchy,
-            coverage=max((share for share, _ in coverage), default=0.0),
+            coverage=share,
+            may_be_open=may_be_open,
             declines_marked_good=bool(filled),
         )
 
     def notes(self) -> Iterator[str]:
         untaken = "" if self.settings.booked else " If they were never lent, give --booked."
-        if self.immature_from:
+        blanks = f"{1 - self.coverage:.0%} of the safer rows have no outcome"
+        if self.may_be_open:
+            yield (
+                f"In the cohorts that are old enough, {blanks}. Those may be open loans, without "
+                "which a bad rate is wrong, so no outcome is used. Mark the loans that have passed "
+                f"the horizon as good.{untaken}"
+            )
+        elif self.immature_from:
             which = f"Cohorts from {self.immature_from} on" if self.settings.date else "The loans"
             why = "" if self.is_too_young else f" Too many of their rows have none.{untaken}"
             yield f"{which} are not mature, so their outcomes are not used.{why}"
         if self.patchy:
             yield f"Most outcomes of {listed(self.patchy)} are missing, so none of them is used."
-        if self.mature and self.coverage < _COMPLETE:
-            yield (
-                f"Even in the most complete cohort, {1 - self.coverage:.0%} of the safer rows have "
-                "no outcome. If those loans are still open, the bad rates here are too high."
-                f"{untaken}"
-            )
+        if self.mature and self.coverage < _COMPLETE and not self.settings.panel:
+            yield f"In the mature cohorts, {blanks}. They are taken never to have been lent."
         if not self.settings.horizon:
             yield (
                 "No horizon is known, so each good or bad outcome is taken as final. If young "
@@ -106,6 +120,16 @@ def _coverage(span: Span) -> tuple[float, float]:
     half = int(known.searchsorted(known[-1] / 2))
     share = float(known[half] / loans[half])
     return share, math.sqrt(max(share * (1 - share), 1 / loans[half]) / loans[half])
+
+
+def _began_as_predicted(spans: Sequence[Span]) -> bool:
+    """Open loans bend the bad rate of every cohort. Offers that were not taken up bend none."""
+    tallies = [span.booked or span.everyone for span in spans]
+    sizes = np.cumsum([bads_or_expected(each) for each in tallies])
+    bads = np.cumsum([each.by_score[:, BAD_LOAN, WEIGHT].sum() for each in tallies])
+    due = np.cumsum([each.observed[:, EXPECTED].sum() for each in tallies])
+    near = np.abs(bads - due) < _AS_PREDICTED * due
+    return bool(near[sizes >= min(_ENOUGH_BADS, sizes[-1])].any())
 
 
 def months_of(card: Card, new: NewRows[Any]) -> list[Span]:

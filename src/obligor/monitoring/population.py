@@ -9,7 +9,7 @@ from obligor.card.baseline import Baseline
 from obligor.card.model import Card
 from obligor.errors import ObligorError, quoted
 from obligor.fitting.baseline import reason_texts
-from obligor.metrics.bands import in_bands
+from obligor.metrics.bands import band_edges, in_bands
 from obligor.monitoring.tally import LOANS, SQUARES, WEIGHT, Tally
 
 
@@ -66,6 +66,12 @@ class Population:
         """The share that a cut-off and the knock-outs let through."""
         above = self.from_score(cutoff)
         return (above.total - float(above.knocked_out.sum())) / self.total
+
+
+def score_edges(loans: Population, bands: int) -> Floats:
+    """Whole scores that cut the loans into bands of about equal size."""
+    edges = np.unique(np.ceil(band_edges(loans.scores.astype(np.float64), loans.loans, bands)))
+    return np.asarray(edges[edges > loans.scores[0]])
 
 
 def baseline_population(

@@ -9,6 +9,7 @@ from obligor.errors import ObligorError
 from obligor.monitoring.booking import cliff
 from obligor.monitoring.periods import Span
 from obligor.monitoring.population import Population, baseline_population
+from obligor.monitoring.scope import Scope
 from obligor.monitoring.tally import ALL, cutoff_in_use
 from obligor.study.monitoring import Watching
 
@@ -26,6 +27,8 @@ class Pair(NamedTuple):
     actual: Population
     cutoff: int | None = None
     """Where both were cut off."""
+    at_first: Population | None = None
+    """The first periods, where `expected` may be no like. A rebuild needs a shift from both."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Lending:
     has_booked: bool
     early: Population
     """What a cut-off shows against: the baseline, or without one the first periods."""
+    is_marked: bool
+    """Whether a column says who was booked."""
+    scope: Scope = "applicants"
+    """Whom the baseline stands for, as the rows show it."""
 
     @classmethod
     def of(cls, card: Card, settings: Watching, spans: Sequence[Span]) -> "Lending":
@@ -69,7 +76,14 @@ class Lending:
             shown = _cliff(card, early, loans, stated)
             cutoff = stated if shown is None and _obeys(loans, stated) else shown
         has_booked = booked_only or bool(settings.booked) or stated is not None
-        return cls(card, uses_card, booked_only, cutoff, stated, has_booked, early)
+        return cls(
+            card, uses_card, booked_only, cutoff, stated, has_booked, early, bool(settings.booked)
+        )
+
+    @property
+    def made_on_booked(self) -> bool:
+        """Whether the card says, or the rows show, that its baseline lacks the declined."""
+        return self.scope == "booked" or bool(self.card.baseline and self.card.baseline.booked_only)
 
     def booked(self, span: Span) -> Population | None:
         tally = span.everyone if self.booked_only else span.booked
@@ -122,30 +136,34 @@ class Reference:
     @property
     def has_applicants(self) -> bool:
         """Whether the card's baseline speaks for all applicants."""
-        baseline = self.lending.card.baseline
-        return self.uses_card and baseline is not None and not baseline.booked_only
+        return self.uses_card and not self.lending.made_on_booked
 
     def pairs(self, span: Span) -> Iterator[Pair]:
         """Applicants, then booked loans, as far as the rows hold them."""
-        card = self.lending.card
-        if not self.lending.booked_only and span.everyone.loans:
-            own = not self.has_applicants
-            expected = Population.of(self.first.everyone) if own else baseline_population(card)
+        lending, card = self.lending, self.lending.card
+        unclear = self.uses_card and lending.scope == "unclear"
+        if not lending.booked_only and span.everyone.loans:
+            first = Population.of(self.first.everyone)
+            expected = baseline_population(card) if self.has_applicants else first
             if expected.total:
-                yield Pair(APPLICANTS, expected, Population.of(span.everyone))
-        if (actual := self.lending.booked(span)) is None:
+                everyone = Population.of(span.everyone)
+                yield Pair(APPLICANTS, expected, everyone, None, first if unclear else None)
+        if (actual := lending.booked(span)) is None:
             return
-        cutoff = self._cutoff(span)
-        if self.uses_card:
+        cutoff, early = self._cutoff(span), lending.booked(self.first)
+        early = early and early.from_score(cutoff)
+        # Rows that merely pass the policy may hold applicants whom the lender declines.
+        if self.uses_card and (lending.is_marked or lending.scope != "booked"):
             # Knock-outs count as applied unless the loans hold about as many as the baseline.
             due = baseline_population(card, cutoff).knocked_out.sum()
             share = due / baseline_population(card, cutoff).total if due else 0.0
             applied = bool(actual.knocked_out.sum() < share * actual.total / 2)
             like: Population | None = baseline_population(card, cutoff, applied)
         else:
-            like = self.lending.booked(self.first)
+            like = early
         if like and (like := like.from_score(cutoff)).total and actual.from_score(cutoff).total:
-            yield Pair(BOOKED, like, actual.from_score(cutoff), cutoff)
+            doubted = unclear and not lending.is_marked and early and early.total
+            yield Pair(BOOKED, like, actual.from_score(cutoff), cutoff, early if doubted else None)
 
     def _cutoff(self, span: Span) -> int | None:
         """The highest that either side was cut at."""

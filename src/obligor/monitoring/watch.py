@@ -15,10 +15,11 @@ from obligor.monitoring.drift import Drift, Found, Tiers
 from obligor.monitoring.faults import fault_signals
 from obligor.monitoring.maturity import Maturity
 from obligor.monitoring.periods import Span, missing_periods, pooled, spans_by_segment
-from obligor.monitoring.population import Population
+from obligor.monitoring.population import Population, baseline_population
 from obligor.monitoring.ranking import ranking_signals, under_one_cutoff
 from obligor.monitoring.reference import FIRST_PERIODS, Lending, Reference
 from obligor.monitoring.results import SCHEMAS, Monitoring
+from obligor.monitoring.scope import Scope, baseline_scope, with_outcomes_only
 from obligor.monitoring.signals import Judge, Signal, alert_table, check_table
 from obligor.monitoring.source import is_other_outcome, open_rows
 from obligor.monitoring.tally import ALL, LOANS, tally_rows
@@ -63,6 +64,20 @@ def watch(card: Card, data: Source, settings: Watching) -> Monitoring:
     )
 
 
+def _scope(
+    lending: Lending, settings: Watching, spans: Sequence[Span], maturity: Maturity | None
+) -> Scope:
+    unsaid = settings.reference == "auto" and lending.uses_card and not lending.made_on_booked
+    if lending.booked_only or not unsaid:
+        return "applicants"
+    first = pooled(spans, lambda span: span.everyone.loans >= settings.triggers.min_loans)[0]
+    lent = first.booked if settings.booked else None
+    if not lent and maturity and not maturity.declines_marked_good:
+        lent = with_outcomes_only(first.everyone)
+    baseline, judge = baseline_population(lending.card), Judge(settings.triggers, ALL, 0)
+    return baseline_scope(baseline, first, lent, lending.cutoff, judge)
+
+
 @dataclass(frozen=True)
 class _History:
     """What all rows together settle for every segment."""
@@ -82,6 +97,7 @@ class _History:
         cutoffs = {span.last: lending.cutoff_of(span) for span in spans}
         tiers = Tiers.of(card, Population.of(whole))
         maturity = Maturity.of(spans, settings) if has_outcomes else None
+        lending = replace(lending, scope=_scope(lending, settings, spans, maturity))
         return cls(settings, lending, cutoffs, tiers, maturity)
 
     def is_mature(self, span: Span) -> bool:
@@ -191,7 +207,7 @@ class _History:
         if not lending.uses_card:
             why = "The card has no baseline, so periods" if not card.baseline else "Periods"
             yield f"{why} are compared with the data's own {first}."
-        elif card.baseline and card.baseline.booked_only and not lending.booked_only:
+        elif lending.made_on_booked and not lending.booked_only:
             yield f"The card was made on booked loans, so applicants are compared with the {first}."
         if lending.booked_only:
             cut = f", from a score of {lending.cutoff} up" * (lending.cutoff is not None)
