@@ -154,3 +154,6 @@ def test_no_default_passes_a_loan_that_is_likelier_bad_than_good(rng):
     passed = scored.filter(pl.col("decision") != "decline")
     assert passed["pd"].max() <= 0.51 < scored["pd"].max()
     assert len(passed) > 2000
+    decisions = {"decline": "decline", "intensive review": "review"}
+    for tier, decision in scored["tier", "decision"].unique().rows():
+        assert decision == decisions.get(tier, "approve")

@@ -60,7 +60,6 @@ def choose_policy(
     chosen = choose_cutoff(book, settings)
     percentiles = usual_percentiles(settings)
     by_tiers = chosen is None and percentiles is not None
-    tiers, notes = choose_tiers(card, book, settings, by_tiers and settings.approve_from is None)
     percentiles = percentiles or DEFAULT_BAD_PERCENTILES
     decline, review = bad_percentile_bounds(book, percentiles[:2])
     cutoff, how = chosen or (decline, f"the score with about {percentiles[0]:g}% of the bads below")
@@ -70,6 +69,8 @@ def choose_policy(
         if cutoff < even <= book.sums["score"].to_numpy().max():
             cutoff, how = even, "the lowest score that is likelier good than bad"
     approve_from = settings.approve_from
+    decide = by_tiers and approve_from is None
+    tiers, notes = choose_tiers(card, book, settings, cutoff if decide else None)
     if approve_from is None:
         approve_from = max(review, cutoff) if by_tiers else cutoff
     changes = {"cutoff": cutoff, "approve_from": approve_from, "chosen_by": how, "tiers": tiers}

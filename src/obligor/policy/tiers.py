@@ -49,16 +49,18 @@ def usual_percentiles(settings: PolicySettings) -> tuple[float, ...] | None:
 
 
 def choose_tiers(
-    card: Card, book: ScoreBook, settings: PolicySettings, decide: bool
+    card: Card, book: ScoreBook, settings: PolicySettings, cutoff: int | None
 ) -> tuple[list[Tier], list[str]]:
-    """The tiers, and notes. `decide` says that the default tiers are also the decisions."""
+    """The tiers, and notes. With a `cutoff`, the default tiers are also the decisions."""
     own = settings.tiers
     if own.pds:
         bounds = master_scale_bounds(card, own.pds)
     else:
         percentiles = own.bad_percentiles or DEFAULT_BAD_PERCENTILES
         bounds = list(own.scores) or bad_percentile_bounds(book, percentiles)
-    usual = DEFAULT_TIER_NAMES if decide else RISK_TIER_NAMES
+    usual = RISK_TIER_NAMES
+    if cutoff is not None:
+        usual, bounds = DEFAULT_TIER_NAMES, [max(bound, cutoff) for bound in bounds]
     names = own.names or (usual if usual_percentiles(settings) else _letters(len(bounds) + 1))
     limits = _limits(settings.limits, names)
     # Where few scores occur, two bounds can meet. The tier between them could hold nobody.
