@@ -1,5 +1,7 @@
+import re
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -120,3 +122,31 @@ def test_an_inference_that_is_not_applied_leaves_the_card_alone(loans):
     found = obligor.infer_rejects(own, own.drop("bad"), "bad", uplift=2, rejects={"apply": False})
     assert found.card == found.accepts_only
     assert "uplift 2" in repr(found)
+
+
+def test_pds_that_an_uplift_raised_are_not_called_too_high(tmp_path):
+    def split(table):
+        luck = np.random.default_rng(0).normal(0, 0.9, len(table))
+        worry = table["true_pd"].log() + luck
+        return table.filter(worry <= worry.median()), table.filter(worry > worry.median())
+
+    features = {"features": ["income", "bureau_score", "utilisation", "inquiries"]}
+    accepts, rejects = split(obligor.simulate.loans(40_000, seed=3))
+    section = {"data": rejects.drop("bad"), "uplift": 3, "uplifts": []}
+    built = obligor.build(accepts, tmp_path / "run", rejects=section, **QUICK, **features)
+    assert built.metric("mean_pd") > 1.5 * built.metric("bad_rate")
+    [verdict] = built.rows("verdicts", topic="calibration")
+    [plain] = obligor.build(accepts, **QUICK, **features).rows("verdicts", topic="calibration")
+    assert (verdict["label"], "on purpose" in verdict["text"]) == (plain["label"], True)
+    assert not re.search("PDs? (is |are )?too high", (tmp_path / "run/report.html").read_text())
+
+    later = split(obligor.simulate.applicants(6000, 6, seed=1))[0]
+    halved = later.with_columns(bad=pl.col("bad") * (pl.col("age") % 2))
+    for table, label, is_off in (
+        (later, "Raised for rejects", False),
+        (halved, "PDs too high", True),
+    ):
+        checked = obligor.validate(table, card=built.card, target="bad", evidence=QUICK["evidence"])
+        assert checked.rows("verdicts", topic="calibration")[0]["label"] == label
+        watched = obligor.monitor(built.card, table, date="applied_on", target="bad")
+        assert watched.needs_new_card == is_off

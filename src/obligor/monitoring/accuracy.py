@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from obligor.card.uplift import accepted_ratio
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.intervals import CONFIDENCE
 from obligor.monitoring.cohorts import Cohort, calibration_figures
@@ -29,18 +30,19 @@ def accuracy_signals(
     """A run of cohorts that each miss on the same side is tested as one."""
     triggers, side = judge.triggers, 0
     run: list[Cohort] = []
+    # An uplift for rejects leaves a range of right ratios, by how many of them are now lent to.
+    right = {1: 1.0, -1: accepted_ratio(cohorts[0].card) if cohorts else 1.0}
     for cohort, own, gini in zip(cohorts, figures, ranking, strict=True):
         ratio = own["ratio"]
-        missed = (ratio > 1 + triggers.miss) - (ratio < 1 - triggers.miss)
+        missed = (ratio > 1 + triggers.miss) - (ratio < right[-1] * (1 - triggers.miss))
         run, side = [*run[1 - _LONGEST_RUN :], cohort] if missed == side else [cohort], missed
         state: State = "too few" if cohort.span.is_short else "within noise" if side else "ok"
         words = {}
         if state == "within noise":
             counts = summed(each.span.everyone for each in run).counts("pd")
             # No card is exact even when new, so chance is counted from half way to the limit.
-            allowed = replace(
-                counts, risk=(counts.risk * (1 + side * triggers.miss / 2)).clip(0, 1)
-            )
+            factor = right[side] * (1 + side * triggers.miss / 2)
+            allowed = replace(counts, risk=(counts.risk * factor).clip(0, 1))
             p = calibration_figures(allowed, CONFIDENCE)["jeffreys_p"]
             if (p if side > 0 else 1 - p) < judge.alpha(2):
                 holds = gini.state not in ACTIONS

@@ -98,7 +98,7 @@ def tier_table(
     card = as_card(card)
     if card.policy is None or not card.policy.tiers:
         raise ObligorError("This card has no tiers. Give it some with obligor.policy.choose.")
-    return tier_checks.tier_table(card.policy, _book(card, data, settings), confidence)
+    return tier_checks.tier_table(card, _book(card, data, settings), confidence)
 
 
 def swap_sets(

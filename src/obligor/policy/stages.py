@@ -54,7 +54,7 @@ def _tables(
     assert policy is not None
     tables: dict[str, list[pl.DataFrame]] = {"cutoffs": [], "policy": [], "tiers": []}
     for stage, book in books.items():
-        cutoffs, tiers = cutoff_table(book), tier_table(policy, book, confidence)
+        cutoffs, tiers = cutoff_table(book), tier_table(card, book, confidence)
         sums = book.scaled()
 
         def share(rows: pl.Expr, sums: pl.DataFrame = sums) -> float:

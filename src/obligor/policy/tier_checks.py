@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from obligor.card.model import Card
 from obligor.card.policy import Policy
+from obligor.card.uplift import is_uplifted
 from obligor.metrics.calibration import reliability_table
 from obligor.metrics.counts import RiskCounts
 from obligor.policy.book import ScoreBook
@@ -23,13 +25,14 @@ _COLUMNS = {
 }
 
 
-def tier_table(policy: Policy, book: ScoreBook, confidence: float) -> pl.DataFrame:
+def tier_table(card: Card, book: ScoreBook, confidence: float) -> pl.DataFrame:
     """A row per tier, riskiest first, with knocked-out loans in the tier of their score.
 
     `low` and `high` are Jeffreys' interval of the bad rate. `in_order` says that the bad rate is
     under that of the nearest riskier tier with loans. Rates are those at the tier's mean PD.
     """
-    sums = book.scaled()
+    policy, sums = card.policy, book.scaled()
+    assert policy is not None
     tier_of = np.searchsorted(policy.tier_bounds, sums["score"], "right")
     rows = []
     for index, (tier, end) in enumerate(
@@ -48,7 +51,7 @@ def tier_table(policy: Policy, book: ScoreBook, confidence: float) -> pl.DataFra
         calibration=pl.when(pd < pl.col("low"))
         .then(pl.lit("PD too low"))
         .when(pd > pl.col("high"))
-        .then(pl.lit("PD too high"))
+        .then(pl.lit("raised for rejects" if is_uplifted(card) else "PD too high"))
         .when(pd.is_not_null())
         .then(pl.lit("as predicted")),
     )

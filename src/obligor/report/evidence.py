@@ -9,7 +9,7 @@ from obligor.report.charts.comparison import difference_chart
 from obligor.report.evidence_findings import SECTIONS
 from obligor.report.findings import Finding, most_serious_first
 from obligor.report.formats import short
-from obligor.report.verdicts import largest_shift, on_stage, verdicts
+from obligor.report.verdicts import largest_shift, on_stage, tested_pds, verdicts
 from obligor.validation.results import Evidence
 from obligor.validation.scored import ALL, CONSTANT, RAW, Model
 from obligor.validation.stability import SCORE
@@ -107,6 +107,7 @@ def _model_values(evidence: Evidence, model: Model) -> dict[str, Any]:
         "thresholds": [r | {"rule": _NAMES[r["rule"]]} for r in evidence.rows("thresholds", **own)],
         "gains": evidence.rows("gains", **own),
         "calibration": _calibration(evidence, model) if model.kind == "pd" else None,
+        "tested_pds": tested_pds(evidence, model.name),
         "largest_shift": largest_shift(evidence, model),
         "score_moves": [row for row in moves if row["subject"] == SCORE],
         "characteristic_moves": _largest_moves(evidence, moves),

@@ -6,10 +6,10 @@ from typing import Any
 from obligor.errors import counted, listed, quoted
 from obligor.report.findings import SERIOUS, Finding
 from obligor.report.formats import estimate, fixed, percent, short, whole
-from obligor.report.verdicts import NOTABLE_RATIO, called, on_stage
+from obligor.report.verdicts import NOTABLE_RATIO, called, on_stage, tested_pds
 from obligor.validation.comparison import TOO_FEW, UNCLEAR
 from obligor.validation.results import Build, Evidence
-from obligor.validation.scored import CONSTANT, RAW
+from obligor.validation.scored import CARD, CONSTANT, RAW
 
 # A rival must lead by this much Gini for its lead to need attention.
 _NOTABLE_GINI = 0.02
@@ -43,15 +43,16 @@ def calibration_findings(evidence: Evidence) -> Iterator[Finding]:
         yield from _fitted_otherwise(evidence)
     if not (isinstance(evidence, Build) and evidence.card.calibration):
         return
+    own = tested_pds(evidence, CARD)
     (brier, raw_brier), (auc, raw_auc), (values, raw_values) = (
-        [evidence.metric(metric, model=name) or 0.0 for name in (None, RAW)]
+        [evidence.metric(metric, model=name) or 0.0 for name in (own, RAW)]
         for metric in ("brier", "auc", "distinct_values")
     )
     where = on_stage(evidence.stage)
     change = f"from {fixed(raw_brier, 5)} raw to {fixed(brier, 5)}{where}"
     gap = evidence.rows("differences", against=RAW, metric="brier")
-    clear = bool(gap) and gap[0]["verdict"] not in (UNCLEAR, TOO_FEW)
-    chance = "" if clear else ", which is within chance"
+    clear = own == CARD and bool(gap) and gap[0]["verdict"] not in (UNCLEAR, TOO_FEW)
+    chance = "" if clear else ", which is within chance" if own == CARD else ", without rejects"
     if brier > raw_brier:
         text = f"Calibration made the Brier score worse, {change}{chance}."
         yield Finding("attention" if clear else "note", text)

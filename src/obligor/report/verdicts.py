@@ -5,15 +5,17 @@ adverse only if the gap is both beyond chance and large enough to matter.
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from obligor.card.uplift import accepted_ratio
 from obligor.errors import listed, quoted
 from obligor.metrics.intervals import Interval
 from obligor.report.findings import Level
 from obligor.report.formats import estimate, fixed, percent
+from obligor.validation.predictions import ACCEPTS_ONLY
 from obligor.validation.results import Build, Evidence
 from obligor.validation.scored import ALL, CARD, RAW, Model
 from obligor.validation.stability import SCORE
@@ -108,10 +110,36 @@ def _excludes(figure: Interval | None, value: float) -> bool:
     return not figure.low <= value <= figure.high
 
 
+def tested_pds(evidence: Evidence, model: str) -> str:
+    """The model whose PDs the loans can test. Accepted ones cannot test a reject inference."""
+    inferred = model == CARD and evidence.metric("mean_pd", model=ACCEPTS_ONLY) is not None
+    return ACCEPTS_ONLY if inferred and isinstance(evidence, Build) else model
+
+
 def _calibration(evidence: Evidence, model: Model) -> tuple[Level, str, str]:
-    name, stage = called(model.name), evidence.stage
+    name = called(model.name)
     if model.kind != "pd":
         return "note", "No PD", f"Calibration is not measured for {name}, which gives no PD."
+    mean, rate = (evidence.metric(m, model=model.name) or 0.0 for m in ("mean_pd", "bad_rate"))
+    if (tested := tested_pds(evidence, model.name)) != model.name:
+        level, label, text = _pds(evidence, replace(model, name=tested), f"{name} without rejects")
+        moved = f"Reject inference then takes the mean PD to {percent(mean, 2)}, on purpose."
+        return level, label, f"{text} {moved}"
+    card = evidence.scored.cards.get(model.name)
+    meant = accepted_ratio(card) if card else 1.0
+    if meant < 1 and meant / NOTABLE_RATIO * mean < rate < mean / NOTABLE_RATIO:
+        return (
+            "note",
+            "Raised for rejects",
+            f"Reject inference raised the PDs of {name} on purpose, which accepted loans cannot "
+            f"test: mean PD {percent(mean, 2)} against a bad rate of {percent(rate, 2)}, where "
+            f"{percent(meant * mean, 2)} is expected of accepted loans.",
+        )
+    return _pds(evidence, model, name)
+
+
+def _pds(evidence: Evidence, model: Model, name: str) -> tuple[Level, str, str]:
+    stage = evidence.stage
     intercept, slope = (evidence.interval(m, model=model.name) for m in ("intercept", "slope"))
     mean, rate, error = (
         evidence.metric(metric, model=model.name) or 0.0
