@@ -1,11 +1,19 @@
 """The one kind of refusal, and the wording that messages share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+IN_MEMORY = "the table"
+"""What a sentence calls data that has no file name."""
 
 
 class ObligorError(Exception):
     """Input that Obligor refuses. The message names the cause and what to do."""
+
+    def __str__(self) -> str:
+        """With a capital, where it opens with data that has no file name."""
+        return re.sub(rf"^{IN_MEMORY}(?=[ ,:])", IN_MEMORY.capitalize(), super().__str__())
 
 
 def quoted(value: object, longest: int = 60) -> str:

@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import obligor
+from obligor.report.monitoring_findings import extent
 
 MONTH = "2024-03"
 
@@ -127,3 +128,9 @@ def test_two_way_characteristics_are_followed_by_their_bins(rng):
     pair = next(each.name for each in card.characteristics if len(each.inputs) == 2)
     new = table.with_columns(b=pl.col("a"), day=pl.date(2024, 1, 1))
     assert pair in obligor.monitor(card, new, date="day").alerts.filter(rule="csi")["subject"]
+
+
+def test_data_without_a_name_reads_well_in_a_sentence(watch, watched, calm):
+    assert extent(watched).startswith("16,000 applicants in the table, ")
+    with pytest.raises(obligor.ObligorError, match="^The table has no column 'day'"):
+        watch(calm, date="day")

@@ -20,14 +20,12 @@ from obligor.data.unpack import is_zip, unpack
 from obligor.data.workbook import read_workbook
 from obligor.engine import Batch, MemoryRows, Rows
 from obligor.engine.spark_tables import is_spark
-from obligor.errors import ObligorError, quoted
+from obligor.errors import IN_MEMORY, ObligorError, quoted
 from obligor.files import decode, read_bytes, require_file
 from obligor.study.settings import Reading
 
 Source: TypeAlias = Any
 """A path, or a pandas, Polars, Arrow or Spark table."""
-
-IN_MEMORY = "The table"
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,11 @@ from obligor.card.scoring import (
     table_coder,
 )
 from obligor.data.names import Names, column_names
-from obligor.data.table import IN_MEMORY, open_table
+from obligor.data.table import open_table
 from obligor.engine import Batch
 from obligor.engine.sessions import refusing_failure
 from obligor.engine.spark_tables import as_frame
-from obligor.errors import listed
+from obligor.errors import IN_MEMORY, listed
 from obligor.export.program import Step
 from obligor.export.reading import Target
 from obligor.export.sql import stages

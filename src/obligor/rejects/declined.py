@@ -9,7 +9,7 @@ from obligor.data.loans import Totals
 from obligor.data.names import BAD
 from obligor.data.table import Source, Table, open_table
 from obligor.engine import Batch, Rows
-from obligor.errors import ObligorError, quoted
+from obligor.errors import IN_MEMORY, ObligorError, quoted
 from obligor.study.rejects import RejectSettings
 from obligor.study.settings import Kind, Labelling, Reading
 from obligor.study.stages import Window
@@ -63,7 +63,7 @@ def rejects_reading(reading: Reading, settings: RejectSettings) -> Reading:
 def open_rejects(source: Source, reading: Reading, settings: RejectSettings) -> Table:
     """The rejects as they came."""
     table = open_table(source, rejects_reading(reading, settings))
-    return table if settings.data else replace(table, name="The table of rejects")
+    return table if settings.data else replace(table, name=f"{IN_MEMORY} of rejects")
 
 
 def read_declined(

@@ -16,8 +16,7 @@ from sklearn.utils.validation import (
 )
 
 from obligor.data.frames import is_pandas, to_polars
-from obligor.data.table import IN_MEMORY
-from obligor.errors import ObligorError, listed, quoted
+from obligor.errors import IN_MEMORY, ObligorError, listed, quoted
 from obligor.study.settings import given
 
 _TARGET, _WEIGHT = "(outcome)", "(sample weight)"

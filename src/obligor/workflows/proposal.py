@@ -80,7 +80,7 @@ def _guess_target(table: Table) -> str:
     named = [name for name in table.schema if vocabulary.is_outcome(name)]
     if len(named) != 1:
         raise ObligorError(
-            f"Name the outcome column with target (--target). {table.name} has "
+            f"Name the outcome column with target (--target): {table.name} has "
             f"{listed(named or table.schema, 15)}."
         )
     return named[0]
