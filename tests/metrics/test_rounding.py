@@ -1,11 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import special
 from sklearn.metrics import log_loss, roc_auc_score
 
 import obligor
 from obligor.data.names import BAD
 from obligor.engine import MemoryRows
+from obligor.fitting import calibrators
 from obligor.metrics import rounding
 from obligor.metrics.rounding import Rounding
 
@@ -61,3 +63,22 @@ def test_calibrators_see_rounded_pds_only_among_very_many_rows(monkeypatch, rng)
     counts = rounding.counts_by_pd(rows, lambda batch: batch["pd"].to_numpy())
     assert (len(counts.risk) < 1000, counts.total) == (True, 5000)
     assert counts.loans @ counts.risk == pytest.approx(pd.sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("spread", [0.05, 1, 8])
+def test_rounding_moves_no_calibration_or_gini_that_is_shown(monkeypatch, rng, spread):
+    log_odds = rng.normal(-3, spread, 400_000)
+    pd, bad = special.expit(log_odds), rng.logistic(size=400_000) < 0.3 + 0.9 * log_odds
+    rows = MemoryRows.of(pl.DataFrame({"pd": pd, BAD: bad}), None)
+
+    def figures():
+        counts = rounding.counts_by_pd(rows, lambda batch: batch["pd"].to_numpy())
+        line, offset = calibrators.platt(counts), calibrators.offset(counts)
+        return counts.gini, line.intercept, line.slope, offset.intercept
+
+    exact = figures()
+    monkeypatch.setattr(rounding, "EXACT_UP_TO", 0)
+    assert figures() == pytest.approx(exact, abs=1e-5)
+    pd = pd[pd < 1]
+    points = (special.logit(rounding_of(pd, True)(pd)) - special.logit(pd)) * 20 / np.log(2)
+    assert 0 < np.abs(points).max() < 0.02
