@@ -74,6 +74,8 @@ class Totals:
     bad_weight: float
     good_squares: float
     bad_squares: float
+    clustering: float = 1.0
+    """How many times a variance grows because a borrower's rows are alike."""
 
     @classmethod
     def of(cls, batch: Batch) -> "Totals":
@@ -85,7 +87,8 @@ class Totals:
         return cls(len(batch), *counts[:2].tolist(), *counts[-2:].tolist(), *squares.tolist())
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        *sums, _clustering = (a + b for a, b in zip(astuple(self), astuple(other), strict=True))
+        return Totals(*sums)
 
     @property
     def loans(self) -> float:
@@ -102,11 +105,11 @@ class Totals:
     @property
     def effective_goods(self) -> float:
         """Kish's effective size: how many equally weighted goods would say as much."""
-        return self.good_weight**2 / self.good_squares
+        return self.good_weight**2 / (self.good_squares * self.clustering)
 
     @property
     def effective_bads(self) -> float:
-        return self.bad_weight**2 / self.bad_squares
+        return self.bad_weight**2 / (self.bad_squares * self.clustering)
 
     @property
     def noise_iv(self) -> float:

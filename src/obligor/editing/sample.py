@@ -52,7 +52,7 @@ class Sample:
     @cached_property
     def columns(self) -> Columns:
         prepared = self.prepared
-        return Columns.of(prepared.loans, prepared.derived, prepared.recipe.date, self.memo)
+        return Columns.of(prepared.loans, prepared.derived, prepared.recipe, self.memo)
 
     def suiting(self, study: Study, name: str) -> "Sample":
         """The sample as a build would read it, after a change to one column's settings.

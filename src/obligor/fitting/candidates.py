@@ -47,7 +47,7 @@ class Candidates:
 def find_candidates(prepared: Prepared[Any], train: Loans, memo: Memo = FORGETFUL) -> Candidates:
     """Screen and bin every column on the training loans, in one pass over them."""
     recipe: Recipe = prepared.recipe
-    columns = Columns.of(train, prepared.derived, recipe.date, memo)
+    columns = Columns.of(train, prepared.derived, recipe, memo)
     rows, totals = columns.rows, columns.totals
     chosen = frozenset((*(recipe.features or ()), *recipe.selection.keep, *recipe.selection.allow))
     held_out = dict(_unusable(prepared, chosen))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from obligor.binning.age import ELDERLY, AgeRule
 from obligor.binning.binned import Binned, Job
@@ -13,8 +14,10 @@ from obligor.data.column_type import ColumnType
 from obligor.data.loans import Loans, Totals, require_both_classes
 from obligor.data.names import WEIGHT
 from obligor.engine import Batch, Rows
+from obligor.fitting.borrowers import clustered
 from obligor.fitting.memo import Memo, Same
 from obligor.study.formula import Expression, columns_in
+from obligor.study.settings import Recipe
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,15 @@ class Columns:
     date: str | None
 
     @classmethod
-    def of(
-        cls, train: Loans, derived: Sequence[Derived], decision_date: str | None, memo: Memo
-    ) -> "Columns":
+    def of(cls, train: Loans, derived: Sequence[Derived], recipe: Recipe, memo: Memo) -> "Columns":
         rows = memo.recall(("rows", Same(train.rows)), lambda: _without_equal_weights(train.rows))
         totals = memo.recall(("totals", Same(rows)), lambda: rows.fold(Totals.of))
         require_both_classes(totals, f"{train.name}: the set of training rows")
-        sources = {each.name: _sources(each, decision_date) for each in derived}
+        key = ("clustered", Same(rows), recipe.borrower)
+        totals = memo.recall(key, partial(clustered, totals, rows, recipe.borrower))
+        sources = {each.name: _sources(each, recipe.date) for each in derived}
         formulas = {each.name: each.expression for each in derived}
-        return cls(rows, totals, train.types, sources, formulas, memo, decision_date)
+        return cls(rows, totals, train.types, sources, formulas, memo, recipe.date)
 
     def tallies(self, jobs: Sequence[Job]) -> dict[str, Tally]:
         """Each job's tally, in at most one pass over the rows."""

@@ -1,7 +1,7 @@
 """The training rows as one small code per characteristic, and the sums that a regression needs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ class Derivatives:
     information: Floats
     """The negative Hessian."""
     spread: Floats
-    """The variance of the gradient. It is the information, unless there are sampling weights."""
+    """The variance of the gradient. Without sampling weights or borrowers, the information."""
 
     def among(self, terms: Sequence[int]) -> "Derivatives":
         """Those of some terms, with the others held where they are."""
@@ -99,7 +99,8 @@ class Design:
             return sum(parts[1:], parts[0])
 
         with one_blas_thread():
-            return self.rows.fold(summarise)
+            found = self.rows.fold(summarise)
+        return replace(found, spread=found.spread * self.totals.clustering)
 
 
 def derivatives_of(

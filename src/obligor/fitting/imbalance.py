@@ -58,7 +58,8 @@ def _class_weights(design: Design, names: list[str], start: Floats) -> Regressio
         return batch.with_columns(pl.Series(WEIGHT, weight * own))
 
     rows = design.rows.map(balance)
-    balanced = Design(rows, design.woe, rows.fold(Totals.of))
+    totals = replace(rows.fold(Totals.of), clustering=design.totals.clustering)
+    balanced = Design(rows, design.woe, totals)
     offset = np.append(design.log_odds, np.zeros(len(names)))
     model = regress(partial(balanced.derivatives, names), start - offset)
     return replace(model, coefficients=model.coefficients + offset)
