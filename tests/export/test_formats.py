@@ -18,7 +18,7 @@ import obligor
 from benchmarks import engines
 from obligor import ObligorError, export
 from obligor.card.rules import InRange
-from obligor.export.sql_expressions import DIALECTS
+from obligor.export.sql_dialects import DIALECTS
 from tests.cards import generated_card
 
 

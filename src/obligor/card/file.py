@@ -15,11 +15,20 @@ CardSource: TypeAlias = Card | str | os.PathLike[str]
 _TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 
 
+def card_file(path: str | os.PathLike[str]) -> Path:
+    """The file that a card's path means, which may be that of a run folder."""
+    path = Path(path).expanduser()
+    return path / "card.json" if (path / "card.json").is_file() else path
+
+
+def card_files(card: CardSource) -> list[Path]:
+    """The file that a card is read from, if any."""
+    return [] if isinstance(card, Card) else [card_file(card)]
+
+
 def load(path: str | os.PathLike[str]) -> Card:
     """The card in a card file, a run folder, or a CSV or Excel table of points."""
-    path = Path(path).expanduser()
-    if (path / "card.json").is_file():
-        path /= "card.json"
+    path = card_file(path)
     if path.suffix.lower() in _TABLES and not read_bytes(path).lstrip().startswith(b"{"):
         return read_points_table(path)
     text = decode(read_bytes(path), path.name)

@@ -1,6 +1,5 @@
-"""A program's nodes as SQLGlot expressions, with each engine's differences in one table."""
+"""A program's nodes as SQLGlot expressions in one dialect."""
 
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, reduce
 
@@ -25,63 +24,13 @@ from obligor.export.program import (
     Scalar,
     Step,
 )
+from obligor.export.sql_dialects import DIALECTS, ENGINES, SQLITE_IS_DATE, SQLITE_IS_NUMBER
 
 SOURCE = "applicant"
 PADDING_COLUMN = "card_padding"
 _EXACT = 2**53
 _PER_LINE = 6
 _SHORT = WIDTH - 20
-_YEAR_AND_MONTH = "EXTRACT(YEAR FROM CAST(x AS DATE)) * 12 + EXTRACT(MONTH FROM CAST(x AS DATE))"
-_SQLITE_IS_NUMBER = "TYPEOF(x) IN ('integer', 'real')"
-# Only the day counts, or SQLite would move a time with an offset to another day.
-_SQLITE_DAY = "JULIANDAY(SUBSTR(x, 1, 10))"
-_SQLITE_IS_DATE = f"x GLOB '????-??-??*' AND {_SQLITE_DAY} IS NOT NULL"
-
-
-@dataclass(frozen=True)
-class _Engine:
-    """Snippets in the engine's own dialect, over a value `x`."""
-
-    not_nan: str
-    days: str
-    months: str = _YEAR_AND_MONTH
-    number: str = "CAST(x AS DOUBLE)"
-    text: str = "COALESCE(CAST(x AS TEXT), '')"
-    character: str = "CHR"
-    casts_literals: bool = False
-    """It reads even 0.1e0 as a decimal."""
-    fence: str = ""
-    """Stops it pasting each step into every use, which would grow the query exponentially."""
-
-
-_NAN = "NULLIF(x, CAST('NaN' AS DOUBLE))"
-_SINCE_1970 = "CAST(x AS DATE) - CAST('1970-01-01' AS DATE)"
-_DATEDIFF = "DATEDIFF(DAY, CAST('1970-01-01' AS DATE), CAST(x AS DATE))"
-_ENGINES = {
-    "duckdb": _Engine(_NAN, _SINCE_1970),
-    "sqlite": _Engine(
-        "x",
-        f"CASE WHEN {_SQLITE_IS_DATE} THEN {_SQLITE_DAY} - 2440587.5 END",
-        "CAST(SUBSTR(x, 1, 4) AS INTEGER) * 12 + CAST(SUBSTR(x, 6, 2) AS INTEGER)",
-        f"CASE WHEN {_SQLITE_IS_NUMBER} THEN CAST(x AS REAL) END",
-        character="CHAR",
-        fence="LIMIT -1 OFFSET 0",
-    ),
-    "postgres": _Engine(_NAN, _SINCE_1970, casts_literals=True, fence="OFFSET 0"),
-    "spark": _Engine(_NAN, "UNIX_DATE(CAST(x AS DATE))"),
-    "bigquery": _Engine("IF(IS_NAN(x), NULL, x)", "UNIX_DATE(CAST(x AS DATE))"),
-    "snowflake": _Engine(_NAN, _DATEDIFF, casts_literals=True),
-    "tsql": _Engine(
-        "x",
-        _DATEDIFF,
-        "YEAR(x) * 12 + MONTH(x)",
-        "CAST(x AS FLOAT)",
-        # The usual collations ignore case, and some ignore accents.
-        "COALESCE(CAST(x AS NVARCHAR(4000)), N'') COLLATE Latin1_General_100_BIN2",
-        character="NCHAR",
-    ),
-}
-DIALECTS = tuple(_ENGINES)
 _INFIX: dict[str, type[exp.Expr]] = {
     "+": exp.Add,
     "-": exp.Sub,
@@ -156,10 +105,10 @@ class SqlWriter:
     """Nodes in one dialect."""
 
     def __init__(self, dialect: str) -> None:
-        if dialect not in _ENGINES:
+        if dialect not in ENGINES:
             advice = suggestion(dialect, DIALECTS)
             raise ObligorError(f"Unknown SQL dialect {quoted(dialect)}. {advice}")
-        self._dialect, self._engine = dialect, _ENGINES[dialect]
+        self._dialect, self._engine = dialect, ENGINES[dialect]
         self.fence = self._engine.fence
 
     def text(self, node: exp.Expr) -> str:
@@ -277,7 +226,7 @@ class SqlWriter:
     def _read(self, node: Read) -> exp.Expr:
         column, engine = self.source_column(node.input.name), self._engine
         if node.how == "stray":
-            usual = _SQLITE_IS_NUMBER if node.input.kind == "number" else _SQLITE_IS_DATE
+            usual = SQLITE_IS_NUMBER if node.input.kind == "number" else SQLITE_IS_DATE
             return self._filled(f"x IS NOT NULL AND NOT ({usual})", column)
         value = self._filled(getattr(engine, node.how), column)
         if node.how == "number":

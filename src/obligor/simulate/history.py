@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from obligor.simulate.lender import applications
+from obligor.simulate.lender import applications, numbered
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,9 @@ def applicants(
     true_pd = 1 / (1 + np.exp(-log_odds))
     first_day = (np.datetime64(start, "M") + month).astype("datetime64[D]")
     table = {
-        "loan_id": pl.int_range(1, rows + 1, eager=True).cast(pl.String).str.zfill(8),
         "applied_on": first_day + rng.integers(0, 28, rows),
         **columns,
         "bad": (rng.random(rows) < true_pd).astype(np.int64),
         "true_pd": true_pd,
     }
-    return pl.DataFrame(table).with_columns(pl.selectors.float().fill_nan(None) + 0.0)
+    return numbered(table)

@@ -1,6 +1,7 @@
 """Instalment loans with a known true PD."""
 
 from datetime import date
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -52,7 +53,6 @@ def loans(
     grade = np.searchsorted(_GRADE_PDS, seen_risk)
     amount = columns["amount"]
     table = {
-        "loan_id": pl.int_range(1, rows + 1, eager=True).cast(pl.String).str.zfill(8),
         "funded_on": first_month.astype("datetime64[D]") + day,
         **columns,
         "grade": pl.Series(list("ABCDE")).gather(grade),
@@ -65,7 +65,15 @@ def loans(
         "bad": bad.astype(np.int64),
         "true_pd": true_pd,
     }
-    return pl.DataFrame(table).with_columns(pl.selectors.float().fill_nan(None) + 0.0)
+    return numbered(table)
+
+
+def numbered(columns: dict[str, Any]) -> pl.DataFrame:
+    """The columns after a `loan_id`, with null for NaN and no negative zero."""
+    table = pl.DataFrame(columns).with_row_index("loan_id", offset=1)
+    return table.with_columns(
+        pl.col("loan_id").cast(pl.String).str.zfill(8), pl.selectors.float().fill_nan(None) + 0.0
+    )
 
 
 def applications(

@@ -102,7 +102,7 @@ def study_text(study: Study, folder: Path) -> str:
         name: own.model_dump(exclude_unset=True, exclude_none=True)
         for name, own in study.bins.items()
     }
-    values |= history_values(study, folder)
+    values |= _history_values(study, folder)
     if study.rejects and study.rejects.data:
         values["rejects"]["data"] = relative_path(study.rejects.data, folder)
     if study.start_from:
@@ -113,10 +113,20 @@ def study_text(study: Study, folder: Path) -> str:
     return tomlkit.dumps(values)
 
 
-def history_values(settings: Labelling, folder: Path) -> dict[str, Any]:
+def settings_text(settings: Settings, folder: Path, **changes: Any) -> str:
+    """The settings of a command that takes no study file, as its run folder keeps them."""
+    values = settings.model_dump(exclude_none=True) | changes
+    if isinstance(settings, Labelling):
+        values |= _history_values(settings, folder)
+    if "data" in values:
+        values["data"] = relative_path(values["data"], folder)
+    return tomlkit.dumps(values)
+
+
+def _history_values(settings: Labelling, folder: Path) -> dict[str, Any]:
     """The panel and the label, if there are any, as a study kept in `folder` gives them."""
     values: dict[str, Any] = (
-        {"panel": panel_values(settings.panel, folder)} if settings.panel else {}
+        {"panel": _panel_values(settings.panel, folder)} if settings.panel else {}
     )
     return values | ({"label": _label_values(settings.label)} if settings.label else {})
 
@@ -126,7 +136,7 @@ def _label_values(label: Label) -> str | dict[str, Any]:
     return {"name": label.name, **band} if band else label.name
 
 
-def panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
+def _panel_values(panel: PanelSettings, folder: Path) -> dict[str, Any]:
     """The `[panel]` section of a study kept in `folder`."""
     files = {key: relative_path(file, folder) for key, file in panel.files.items()}
     return panel.model_dump(exclude_none=True) | files
@@ -138,4 +148,4 @@ def portfolio_study_text(study: PortfolioStudy, folder: Path) -> str:
     if study.card_label:
         values["card_label"] = _label_values(study.card_label)
     values["card"] = [relative_path(card, folder) for card in study.card]
-    return tomlkit.dumps(values | {"panel": panel_values(study.panel, folder)})
+    return tomlkit.dumps(values | {"panel": _panel_values(study.panel, folder)})

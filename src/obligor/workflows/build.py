@@ -22,18 +22,17 @@ from obligor.study.settings import Study, given
 from obligor.validation.attribution import card_tables, shap_rank_table
 from obligor.validation.evidence import evidence_tables
 from obligor.validation.periods import exclusion_table, volume_table
-from obligor.validation.predictions import TREATMENT_NAMES, predict, unsampled
+from obligor.validation.predictions import TREATMENT_NAMES, predict
 from obligor.validation.results import Build
 from obligor.validation.scored import CARD, RAW
 from obligor.validation.two_scores import two_score_tables
 from obligor.workflows.evidence_files import (
     STUDY,
-    card_file,
     with_verdicts,
     write_evidence,
 )
 from obligor.workflows.fair_build import fair_tables
-from obligor.workflows.history import split_history, with_history
+from obligor.workflows.history import path_of, split_history, with_history
 from obligor.workflows.points import fit_points
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.rejects import split_rejects, with_rejects
@@ -79,10 +78,8 @@ def resolve_study(source: Source, settings: Mapping[str, Any]) -> tuple[Study, S
         return study, with_rejects(with_history(study.data, tables), rejects)
     if not settings.keys() & {"target", "label", "behaviour", "panel"}:
         raise ObligorError("Name the outcome column with target (--target), or give a study file.")
-    file = Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else None
-    return Study.checked({**settings, "data": file}), with_rejects(
-        with_history(source, tables), rejects
-    )
+    study = Study.checked({**settings, "data": path_of(source)})
+    return study, with_rejects(with_history(source, tables), rejects)
 
 
 def run_study(study: Study, data: Source, progress: Progress = silent) -> Build:
@@ -137,8 +134,7 @@ def _record_tables(staging: Staging) -> dict[str, pl.DataFrame]:
     if study.changes:
         tables["changes"] = change_table(study.changes)
     if study.date:
-        population = unsampled(staging.prepared.loans, study.calibration.sampling_ratio)
-        tables["volume"] = volume_table(population, study.date)
+        tables["volume"] = volume_table(staging.whole_population, study.date)
     return tables
 
 
@@ -148,12 +144,11 @@ def build_into(folder: RunFolder, study: Study, data: Source, progress: Progress
     progress("Writing the report")
     folder.record["seeds"] = {"stages": study.stages.seed, "imbalance": study.imbalance.seed}
     write_evidence(folder, results)
-    if study.rejects and study.rejects.data:
+    if study.rejects:
         folder.add_input("rejects", study.rejects.data)
-    for number, path in enumerate(study.compare.card, start=1):
-        folder.add_input(f"card {number}", card_file(path))
+    folder.add_cards(study.compare.card)
     if study.start_from:
-        folder.add_input("earlier card", card_file(study.start_from))
+        folder.add_card("earlier card", study.start_from)
     portable = _with_cards(results.study, lambda path: relative_path(Path(path), folder.path))
     folder.write_text(STUDY, study_text(portable, folder.path))
     folder.write_text("card.json", results.card.to_json())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from obligor.card.explanation import Explanation
-from obligor.card.file import CardSource, as_card
+from obligor.card.file import CardSource, as_card, card_files
 from obligor.card.inputs import bind_inputs
 from obligor.card.model import Card
 from obligor.card.scoring import table_coder
@@ -35,7 +35,7 @@ def explain(
     if (row is None) == (id is None):
         raise ObligorError("Say which applicant with either row (--row) or id (--id).")
     if out is not None:
-        refuse_to_overwrite(Path(out).expanduser(), force, inputs=[card, data])
+        refuse_to_overwrite(Path(out).expanduser(), force, inputs=[*card_files(card), data])
     card, reading = as_card(card), Reading.checked(read or {}, where="read")
     table = open_table(data, reading)
     found = (

@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 from obligor import export
-from obligor.card.file import CardSource, as_card
+from obligor.card.file import CardSource, as_card, card_files
 from obligor.card.model import Card
 from obligor.data.table import Source
 from obligor.errors import ObligorError, quoted, suggestion
@@ -51,7 +51,7 @@ def export_card(
     if to != "sql" and (dialect or table or (keep and not probes)):
         raise ObligorError("--dialect, --table and --keep are for --to sql.")
     for each in filter(None, (path, probe_path)):
-        refuse_to_overwrite(each, force, inputs=[card])
+        refuse_to_overwrite(each, force, inputs=card_files(card))
     card = as_card(card)
     files, notes = {}, []
     finite = to == "xlsx"

@@ -1,13 +1,11 @@
 """From a card and a file of applicants to the fair-lending diagnostics and a run folder."""
 
 import os
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-import tomlkit
 
 from obligor.card.file import CardSource, as_card, load
 from obligor.card.model import Card
@@ -17,9 +15,9 @@ from obligor.fairness.review import FairLending, rule_tables
 from obligor.report.fairness import fairness_report
 from obligor.study.fair_audit import FairAudit
 from obligor.study.fairness import FairnessSettings
-from obligor.study.file import relative_path
+from obligor.study.file import settings_text
 from obligor.study.settings import given
-from obligor.workflows.evidence_files import STUDY, card_file
+from obligor.workflows.evidence_files import STUDY, study_in
 from obligor.workflows.history import path_of
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import run_folder
@@ -53,17 +51,12 @@ def fair_lending(
     with run_folder(out, FAIRNESS, force, audit.data) as folder:
         results = run_fair_audit(loaded, data, audit, progress)
         progress("Writing the report")
-        written = audit.model_copy(update={"fairness": results.settings}).model_dump(
-            exclude_none=True
-        )
-        if audit.data:
-            folder.add_input("data", audit.data)
-            written["data"] = relative_path(audit.data, folder.path)
-        if not isinstance(card, Card):
-            folder.add_input("card", card_file(os.fspath(card)))
+        used = audit.model_copy(update={"fairness": results.settings})
+        folder.add_input("data", audit.data)
+        folder.add_card("card", card)
         folder.write_tables(results.tables)
         folder.write_text("card.json", loaded.to_json())
-        folder.write_text(STUDY, tomlkit.dumps(written))
+        folder.write_text(STUDY, settings_text(used, folder.path))
         folder.write_text("report.html", fairness_report(results, audit.title))
         return replace(results, folder=folder.final)
 
@@ -76,13 +69,9 @@ def run_fair_audit(
     return audit_card(card, None if data is None else open_table(data, audit.read), audit)
 
 
-def _study_in(folder: Path) -> dict[str, Any]:
-    return tomllib.loads((folder / STUDY).read_text(encoding="utf-8"))
-
-
 def rule_tables_of(folder: Path) -> dict[str, pl.DataFrame]:
     """The tables that a run folder's card gives alone, unless its policy was kept off it."""
-    study = _study_in(folder)
+    study = study_in(folder)
     if not study.get("policy", {}).get("apply", True):
         return {}
     return rule_tables(load(folder), FairnessSettings.checked(study["fairness"], STUDY))
@@ -90,4 +79,4 @@ def rule_tables_of(folder: Path) -> dict[str, pl.DataFrame]:
 
 def tables_again(data: Path, folder: Path) -> dict[str, pl.DataFrame]:
     """The tables that a fair-lending run folder's card and settings give on `data`."""
-    return run_fair_audit(load(folder), data, FairAudit.checked(_study_in(folder), STUDY)).tables
+    return run_fair_audit(load(folder), data, FairAudit.checked(study_in(folder), STUDY)).tables

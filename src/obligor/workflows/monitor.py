@@ -6,9 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
-from obligor.card.file import CardSource, as_card
+from obligor.card.file import CardSource, as_card, card_files
 from obligor.card.model import Card
 from obligor.data.table import Source
 from obligor.errors import ObligorError
@@ -20,10 +18,10 @@ from obligor.monitoring.source import O, with_card_outcome
 from obligor.monitoring.watch import watch
 from obligor.report.card_comparison import comparison_report
 from obligor.report.monitoring import monitoring_report
-from obligor.study.file import history_values, relative_path
+from obligor.study.file import settings_text
 from obligor.study.monitoring import Contrasting, Observing, Recalibrating, Watching
 from obligor.study.settings import given
-from obligor.workflows.evidence_files import STUDY, card_file
+from obligor.workflows.evidence_files import STUDY
 from obligor.workflows.history import add_history, path_of, split_history, with_history
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, read_manifest, run_folder
@@ -80,9 +78,7 @@ def recalibrate(
     file = None if out is None else Path(out).expanduser()
     if file:
         read = [data, *(own.panel.files.values() if own.panel else ())]
-        refuse_to_overwrite(
-            file, force, read if isinstance(card, Card) else [*read, card_file(Path(card))]
-        )
+        refuse_to_overwrite(file, force, [*read, *card_files(card)])
         _refuse_to_replace_parent(file, loaded)
     progress("Fitting the new points")
     results = recalibrated(loaded, rows, own)
@@ -151,13 +147,9 @@ def _write_sources(
     folder: RunFolder, settings: Observing, cards: Mapping[str, tuple[CardSource, Card]]
 ) -> None:
     """The folder keeps the settings and a copy of each card, so that it says what was run."""
-    values = settings.model_dump(exclude_none=True) | history_values(settings, folder.path)
-    if settings.data:
-        folder.add_input("data", settings.data)
-        values["data"] = relative_path(settings.data, folder.path)
+    folder.add_input("data", settings.data)
     add_history(folder, settings)
     for role, (source, card) in cards.items():
-        if not isinstance(source, Card):
-            folder.add_input(role, card_file(Path(source)))
+        folder.add_card(role, source)
         folder.write_text("card.json" if role == "card" else f"card_{role}.json", card.to_json())
-    folder.write_text(STUDY, tomlkit.dumps(values))
+    folder.write_text(STUDY, settings_text(settings, folder.path))

@@ -10,7 +10,7 @@ from obligor.engine import Batch
 from obligor.fitting.fit import Fitted, fit_card
 from obligor.fitting.memo import FORGETFUL, Memo
 from obligor.rejects.analysis import Accepts, analyse_rejects
-from obligor.validation.predictions import ACCEPTS_ONLY, WITH_REJECTS, unsampled
+from obligor.validation.predictions import ACCEPTS_ONLY, WITH_REJECTS
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.staging import Staging, stage_for_verdicts
 
@@ -44,7 +44,7 @@ def _after_inference(staging: Staging, card: Card) -> AfterInference:
     if study.rejects is None or staging.rejects is None:
         return AfterInference(card)
     loans, window = staging.population, staging.staged.timeline.windows.get("train")
-    every = unsampled(staging.prepared.loans, study.calibration.sampling_ratio).rows
+    every = staging.whole_population.rows
 
     def of_the_period(batch: Batch) -> Batch:
         return (

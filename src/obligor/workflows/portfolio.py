@@ -22,11 +22,10 @@ from obligor.study.portfolio import PortfolioStudy
 from obligor.study.settings import Study, given
 from obligor.validation.results import Build
 from obligor.workflows.build import build_into, run_study
-from obligor.workflows.evidence_files import STUDY, card_file
+from obligor.workflows.evidence_files import STUDY
 from obligor.workflows.history import path_of
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
-from obligor.workflows.spreadsheet import write_csv
 
 BEHAVIOUR, COLLECTIONS = "behaviour", "collections.csv"
 
@@ -141,8 +140,7 @@ def review_into(
     progress("Writing the report")
     for role, path in study.panel.files.items():
         folder.add_input(role, path)
-    for number, path in enumerate(study.card, start=1):
-        folder.add_input(f"card {number}", card_file(path))
+    folder.add_cards(study.card)
     copies: list[Path] = []
     for kind, card in given(vars(inputs.cards)).items():
         copies.append(folder.path / f"{kind}_card.json")
@@ -151,7 +149,6 @@ def review_into(
     folder.write_text(STUDY, portfolio_study_text(portable, folder.path))
     folder.write_tables(results.tables)
     if results.collections is not None:
-        with (folder.path / COLLECTIONS).open("wb") as file:
-            write_csv(results.collections, file)
+        folder.write_table(COLLECTIONS, results.collections)
     folder.write_text("report.html", portfolio_report(results))
     return replace(results, folder=folder.final)

@@ -5,7 +5,7 @@ import json
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,6 +16,7 @@ from uuid import uuid4
 
 import polars as pl
 
+from obligor.card.file import CardSource, card_files
 from obligor.data.parts import LEFT_BY_FILE_BROWSERS, find_parts, has_parts, refuse_to_join_parts
 from obligor.engine import MemoryRows, Rows
 from obligor.errors import ObligorError, listed
@@ -55,9 +56,19 @@ class RunFolder:
     """What the manifest says besides digests and versions."""
     inputs: dict[str, Any] = field(default_factory=dict)
 
-    def add_input(self, role: str, path: Path) -> None:
-        refuse_to_join_parts(self.final, path)
-        self.inputs[role] = {"path": relative_path(path, self.path), "sha256": digest(path)}
+    def add_input(self, role: str, path: Path | None) -> None:
+        """Record a file's digest. A table in memory has no path, and so no digest."""
+        if path:
+            refuse_to_join_parts(self.final, path)
+            self.inputs[role] = {"path": relative_path(path, self.path), "sha256": digest(path)}
+
+    def add_card(self, role: str, card: CardSource) -> None:
+        for path in card_files(card):
+            self.add_input(role, path)
+
+    def add_cards(self, cards: Iterable[CardSource]) -> None:
+        for number, card in enumerate(cards, start=1):
+            self.add_card(f"card {number}", card)
 
     def provenance(self) -> list[tuple[str, str]]:
         """What a report says of where it came from."""
@@ -76,11 +87,14 @@ class RunFolder:
         with (self.path / name).open("wb") as file:
             write_parquet(rows.batches(), file, whole=isinstance(rows, MemoryRows))
 
+    def write_table(self, name: str, table: pl.DataFrame) -> None:
+        with (self.path / name).open("wb") as file:
+            write_csv(table, file)
+
     def write_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
         (self.path / "tables").mkdir(exist_ok=True)
         for name, table in tables.items():
-            with (self.path / "tables" / f"{name}.csv").open("wb") as file:
-                write_csv(table, file)
+            self.write_table(f"tables/{name}.csv", table)
 
 
 @contextmanager

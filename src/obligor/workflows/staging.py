@@ -60,6 +60,11 @@ class Staging:
         """The staged loans, with sampled goods weighted back to their true share."""
         return unsampled(self.staged.loans, self.prepared.recipe.calibration.sampling_ratio)
 
+    @property
+    def whole_population(self) -> Loans:
+        """Likewise, with the loans that are in no stage."""
+        return unsampled(self.prepared.loans, self.prepared.recipe.calibration.sampling_ratio)
+
 
 def stage_for_verdicts(loans: Loans) -> str:
     """The stage of these loans that verdicts rest on."""

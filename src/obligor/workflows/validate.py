@@ -3,10 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
-
-import tomlkit
 
 from obligor.card.file import CardSource
 from obligor.card.model import Card
@@ -14,7 +11,7 @@ from obligor.data.table import Source
 from obligor.errors import ObligorError
 from obligor.portfolio.outcomes import with_outcomes
 from obligor.report.validation import validation_report
-from obligor.study.file import history_values, relative_path
+from obligor.study.file import settings_text
 from obligor.study.settings import Audit, given
 from obligor.validation.audit import audited
 from obligor.validation.evidence import evidence_tables
@@ -23,12 +20,11 @@ from obligor.validation.results import Validation
 from obligor.validation.scored import CARD, DATE
 from obligor.workflows.evidence_files import (
     STUDY,
-    card_file,
     named_cards,
     with_verdicts,
     write_evidence,
 )
-from obligor.workflows.history import split_history, with_history
+from obligor.workflows.history import path_of, split_history, with_history
 from obligor.workflows.progress import Progress, silent
 from obligor.workflows.run_folder import RunFolder, run_folder
 
@@ -55,10 +51,9 @@ def validate(
     settings, tables = split_history(given(settings))
     if not settings.keys() & {"target", "label", "behaviour", "panel"}:
         raise ObligorError("Name the outcome column with target (--target).")
-    path = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
     sources = _card_sources(card)
     paths = [str(source) for _, source in sources if not isinstance(source, Card)]
-    audit = Audit.checked({**settings, "data": path, "card": paths})
+    audit = Audit.checked({**settings, "data": path_of(data), "card": paths})
     data = with_history(data, tables)
     cards = [_named(name, source) for name, source in sources]
     if out is None:
@@ -101,14 +96,9 @@ def _write(folder: RunFolder, results: Validation) -> None:
     """The folder keeps a copy of each card, so that it says exactly what was measured."""
     audit = results.study
     write_evidence(folder, results)
-    for number, path in enumerate(audit.card, start=1):
-        folder.add_input(f"card {number}", card_file(path))
+    folder.add_cards(audit.card)
     copies = {f"card_{n}.json": card for n, card in enumerate(results.scored.cards.values(), 1)}
     for name, card in copies.items():
         folder.write_text(name, card.to_json())
-    values = audit.model_dump(exclude_none=True) | {"card": list(copies)}
-    values |= history_values(audit, folder.path)
-    if audit.data:
-        values["data"] = relative_path(audit.data, folder.path)
-    folder.write_text(STUDY, tomlkit.dumps(values))
+    folder.write_text(STUDY, settings_text(audit, folder.path, card=list(copies)))
     folder.write_text("report.html", validation_report(results))

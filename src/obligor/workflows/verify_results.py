@@ -1,6 +1,5 @@
 """Work a run's results out again, from its predictions or from the source data."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from obligor.validation.results import Build, Evidence
 from obligor.validation.scored import Model, Scored, unpublished
 from obligor.validation.two_scores import two_score_tables
 from obligor.workflows.build import resolve_study, run_study
-from obligor.workflows.evidence_files import PREDICTIONS, STUDY, with_label
+from obligor.workflows.evidence_files import PREDICTIONS, STUDY, study_in, with_label
 from obligor.workflows.fairness import FAIRNESS, rule_tables_of, tables_again
 from obligor.workflows.row_files import read_rows
 from obligor.workflows.validate import run_audit
@@ -31,7 +30,7 @@ _SCORE_ROWS_ONLY = ("stability", "stability_bins")
 
 def recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
     """The tables that rest on the predictions and the card."""
-    study = tomllib.loads((folder / STUDY).read_text(encoding="utf-8"))
+    study = study_in(folder)
     predictions = read_rows(folder / PREDICTIONS).map(unpublished).keep()
     models = tuple(Model(**each) for each in manifest["models"])
     scored = Scored(predictions, models, manifest["has_ids"])
@@ -89,7 +88,7 @@ def refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Che
         return
     results: Evidence
     if manifest["command"] == "validate":
-        audit = Audit.checked(tomllib.loads((folder / STUDY).read_text(encoding="utf-8")), STUDY)
+        audit = Audit.checked(study_in(folder), STUDY)
         if audit.panel:
             audit = audit.model_copy(update={"panel": located_panel(audit.panel, folder / STUDY)})
         names = [each["name"] for each in manifest["models"]]
