@@ -268,3 +268,10 @@ def test_it_beats_woe_on_real_loans(books, name):
     assert joint_gini > woe_gini
     assert joint_loss < woe_loss
     assert rows <= 110
+
+
+def test_a_rare_tail_is_no_smaller_a_bin_than_the_limits_allow(rng):
+    x = rng.exponential(size=60_000).round(1)
+    table = pl.DataFrame({"x": x, "bad": rng.random(len(x)) < np.where(x > 6, 0.9, 0.03 + x / 50)})
+    counts = obligor.fit(table, "bad", method="joint").table()["count"].drop_nulls()
+    assert 600 <= counts.filter(counts > 0).min() < 1200

@@ -65,10 +65,11 @@ def settings_in_words(build: Build) -> Iterator[tuple[str, str]]:
     if joint and study.joint.recut and bins.method == "optimal":
         how, most = "Best given the other characteristics", study.joint.max_bins
     stable = ", in order in every period" * bins.stable
+    free = "blanks, codes, other and two-way cells" if pairs else "blanks, codes and other"
     yield (
         "Bins",
         f"{how}, shape {bins.shape}, at most {most}, each of at least "
-        f"{percent(bins.min_share)} and {bins.min_rows} loans{stable}{own}",
+        f"{percent(bins.min_share)} and {bins.min_rows} loans (except {free}){stable}{own}",
     )
     yield (
         "Candidates",
