@@ -228,3 +228,39 @@ def test_commands_take_a_typed_table(cli, typed):
 def test_a_number_beyond_doubles_is_refused(end):
     with pytest.raises(ObligorError, match="too large or too small"):
         card_of("< 10%", f"10% - {end}")
+
+
+@pytest.mark.parametrize(
+    "category", ["Rent or board", "a; b", "Others", "blank", "code 5", '5" disk', '"x", y', "a,\nb"]
+)
+def test_editing_one_label_leaves_the_other_categories_as_they_were(category):
+    homes = [category] * 400 + ["own"] * 400
+    card = obligor.fit({"x": homes, "bad": [1, 0] * 200 + [1, 0, 0, 0, 0] * 80}, "bad")
+    table = export.points_table(card).with_columns(pl.col("bin").replace("own", "own, owner"))
+    edited = obligor.import_card(table)
+    assert edited.score_one({"x": category}) == card.score_one({"x": category})
+    assert edited.score_one({"x": "owner"}) == card.score_one({"x": "own"})
+
+
+@pytest.mark.parametrize(
+    ("label", "category"), [("“rent, shared”", "rent, shared"), ('tape, 5" disk', "tape")]
+)
+def test_curly_and_lone_quotation_marks(label, category):
+    assert card_of("other", label).score_one({"x": category}).score == 2
+
+
+@pytest.mark.parametrize(
+    ("row", "details"),
+    [
+        (0, '{"inputs": 1}'),
+        (0, '{"derived": [1]}'),
+        (0, '{"derived": null}'),
+        (1, '{"name": "x", "rules": [{"when": [], "bin": 99999999999999}]}'),
+        (1, '{"name": "x", "rules": [{"when": [], "bin": 0}], "refuse": 1}'),
+    ],
+)
+def test_damaged_details_are_refused(row, details):
+    table = export.points_table(card_of("< 25", "25+"))
+    table[row, "details"] = details
+    with pytest.raises(ObligorError, match="the details are damaged"):
+        obligor.import_card(table)

@@ -176,3 +176,9 @@ def test_long_text_columns_are_coded_exactly(rng):
     found, codes = distinct(column)
     assert found.gather(codes).equals(column)
     assert found.is_unique().all()
+
+
+@pytest.mark.parametrize("cell", ["1200¹", "10²", "①0"])
+def test_a_raised_or_circled_digit_is_no_digit(cell):
+    with pytest.raises(ObligorError, match=f"'{cell}' is not a number"):
+        typed("1200", "300", cell)

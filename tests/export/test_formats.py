@@ -227,3 +227,11 @@ def test_the_command_refuses(cli, card, arguments, message):
     done = cli("export", "card.json", *arguments)
     assert done.code == 2
     assert message in done.err
+
+
+def test_the_card_of_a_run_folder_is_never_replaced(cli, card, loans):
+    card.save("run/card.json")
+    loans.head(1).write_csv("one.csv")
+    for command in (["export", "run", "--to", "sql"], ["explain", "run", "one.csv", "--row", "1"]):
+        assert "is also an input" in cli(*command, "--out", "run/card.json", "--force").err
+    assert obligor.load("run") == card

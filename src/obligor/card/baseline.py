@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 
 from obligor.arrays import Floats
 from obligor.card.parts import MOST_LOANS
+from obligor.card.scale import Score
 from obligor.study.values import Value
 
 Count: TypeAlias = Annotated[float, Field(ge=0, le=MOST_LOANS)]
-Score: TypeAlias = Annotated[int, Field(gt=-(2**62), lt=2**62)]
 Size: TypeAlias = Annotated[float, Field(ge=1e-100, le=1e100)]
 
 
@@ -45,7 +45,7 @@ class Baseline(Value):
     bins: dict[str, tuple[tuple[Count, ...], ...]] = {}
     """For each characteristic, its bins' counts in each band, and last among the knocked out."""
     inputs: dict[str, InputProfile] = {}
-    cutoff: int | None = None
+    cutoff: Score | None = None
     """The cut-off that `reasons` was counted under."""
     reasons: dict[str, Count] = {}
     """Declines by their first reason."""

@@ -17,6 +17,10 @@ _OPEN_ENDS = "less|under|below|fewer|younger|more|over|above|up|older"
 _UNIT = re.compile(r" ?\b(year|month|day)s?\b", re.IGNORECASE)
 _OTHER = ("other", "others", "all other", "all others", "else", "otherwise")
 _MISSING = ("missing", "blank", *BLANKS)
+_QUOTED = '"[^"]*"|“[^“”]*”'
+_NEEDS_QUOTES = re.compile(
+    rf'[,;"“]|(?:^|\s)or(?:\s|$)|^(?:code|special|=) ?{_NUMBER}$', re.IGNORECASE
+)
 # Each form, and whether its low and high ends are included. None is an open end.
 _FORMS: tuple[tuple[str, bool | None, bool | None], ...] = (
     (r"(?:x ?<|<|under|below|less than) ?#", None, False),
@@ -74,7 +78,7 @@ def label_parts(label: str) -> list[Part]:
         listed = map(str.strip, label.split(_SCORECARDPY))
         return [_span(e) or Word("missing" if e == "missing" else "category", e) for e in listed]
     parts: list[Part] = []
-    for piece in _split(label, rf"\s+or\s+(?!(?:{_OPEN_ENDS})$)"):
+    for piece in _split(label, rf"\sor\s+(?!\s|(?:{_OPEN_ENDS})$)"):
         if whole := _span(piece):
             parts.append(whole)
         else:
@@ -104,15 +108,28 @@ def plain_labels(name: str, labels: Sequence[str]) -> tuple[list[str], str | Non
     return named, None
 
 
+def category_label(category: str) -> str:
+    """A category as a label lists it: in quotes, if it would be read as something else.
+
+    >>> print(*map(category_label, ["Rent", "Other", "Rent or board"]))
+    Rent "Other" "Rent or board"
+    """
+    if _NEEDS_QUOTES.search(category) or category.lower() in (*_OTHER, *_MISSING):
+        return '"' + category.replace('"', '""') + '"'
+    return category
+
+
 def _split(text: str, separator: str) -> list[str]:
-    outside_quotes = r'(?=(?:[^"]*"[^"]*")*[^"]*$)'
-    pieces = re.split(f"(?:{separator}){outside_quotes}", text, flags=re.IGNORECASE)
-    return [each.strip() for each in pieces if each.strip()]
+    """A quotation mark that nothing closes, as in 5" disk, is an ordinary character."""
+    found = re.finditer(f"{_QUOTED}|(?P<gap>{separator})", text, re.IGNORECASE)
+    ends = [0, *(end for each in found if each["gap"] for end in each.span()), len(text)]
+    pieces = (text[start:end].strip() for start, end in zip(ends[::2], ends[1::2], strict=True))
+    return list(filter(None, pieces))
 
 
 def _word(text: str) -> Word:
-    if quoted := re.fullmatch(r'["“](.+)["”]', text):
-        return Word("category", quoted[1].strip())
+    if quoted := re.fullmatch(r'["“](.+)["”]', text, re.DOTALL):
+        return Word("category", quoted[1].replace('""', '"').strip())
     if code := re.fullmatch(rf"(?:code|special|=) ?{_NUMBER}", text.lower()):
         return Word("code", str(_number(code[1])))
     lower = text.lower()

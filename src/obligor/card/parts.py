@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from obligor.card.rules import InRange, Rule, bin_labels, inputs_of
+from obligor.card.scale import Score
 from obligor.data.column_type import ColumnType
 from obligor.study.behaviour import Behaviour
 from obligor.study.formula import Expression
@@ -50,7 +51,7 @@ class Evidence(Value):
 class Points(Value):
     """Points as printed, and before rounding."""
 
-    points: int
+    points: Score
     points_exact: float | None = None
 
     @model_validator(mode="after")

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from obligor.card.model import Card
-from obligor.card.parts import Bin, Characteristic, Input, Points
+from obligor.card.parts import Bin, Characteristic, Derived, Input, Points
 from obligor.card.policy import Policy
+from obligor.card.rules import Rule
 from obligor.card.table import BASE
 from obligor.card.typed_bins import typed_characteristic
 from obligor.data.names import Names, name_key, tidy_name
@@ -21,6 +22,7 @@ from obligor.data.typed import type_table
 from obligor.engine import collect
 from obligor.errors import ObligorError, listed, quoted
 from obligor.study.settings import Reading
+from obligor.study.values import Value
 
 _REQUIRED = {
     "characteristic": ("characteristic", "variable", "feature"),
@@ -55,6 +57,21 @@ def points_table(card: Card) -> pl.DataFrame:
         ]
     types = [pl.String, pl.String, pl.Int64, pl.Float64, pl.String, pl.String]
     return pl.DataFrame(rows, dict(zip([*_REQUIRED, *_OPTIONAL], types, strict=True)), orient="row")
+
+
+class _Features(Value, extra="ignore"):
+    """What reading the bins needs of the base row's details."""
+
+    inputs: tuple[Input, ...] = ()
+    derived: tuple[Derived, ...] = ()
+
+
+class _Stored(Value):
+    """The details of a characteristic."""
+
+    name: str
+    rules: tuple[Rule, ...]
+    refuse: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,10 +118,9 @@ def read_points_table(source: Source, reading: Reading | None = None) -> Card:
     if not groups:
         raise ObligorError(f"{table.name} has no bins.")
     parts = dict(settings["base"].details) if "base" in settings else {}
-    inputs = {
-        each.name: each for each in (Input.checked(v, table.name) for v in parts.get("inputs", ()))
-    }
-    derived = [str(each.get("name")) for each in parts.get("derived", ())]
+    features = _Features.checked(parts, f"{table.name}: the details are damaged")
+    inputs = {each.name: each for each in features.inputs}
+    derived = [each.name for each in features.derived]
     characteristics = []
     for rows in groups.values():
         if stored := _as_exported(rows):
@@ -146,15 +162,13 @@ def _base_and_scale(settings: dict[str, _Row], where: str) -> dict[str, Any]:
 
 def _as_exported(rows: list[_Row]) -> Characteristic | None:
     """The stored rules, unless someone has changed the labels since."""
-    details = next((row.details for row in rows if row.details), None)
-    if details is None:
+    if (row := next((row for row in rows if row.details), None)) is None:
         return None
-    given = {key: details.get(key) for key in ("name", "rules")}
-    try:
-        size = 1 + max(rule["bin"] for rule in details["rules"])
-        stored = Characteristic.checked(given | {"bins": [{"points": 0}] * size}, rows[0].place)
-    except (KeyError, TypeError, ValueError):
-        raise ObligorError(f"{rows[0].place}: the details are damaged.") from None
+    damaged = f"{row.place}: the details are damaged"
+    details = _Stored.checked(row.details, damaged)
+    blank = [{"points": 0}] * len({rule.bin for rule in details.rules})
+    given = {"name": details.name, "rules": details.rules, "bins": blank}
+    stored = Characteristic.checked(given, damaged)
     labels, by_label = list(map(_unguarded, stored.labels)), {row.bin: row for row in rows}
     renamed = tidy_name(_unguarded(stored.name)) != rows[0].characteristic
     if renamed or sorted(labels) != sorted(row.bin for row in rows) or len(by_label) < len(rows):
@@ -165,7 +179,7 @@ def _as_exported(rows: list[_Row]) -> Characteristic | None:
             )
         return None
     bins = [
-        by_label[label].as_bin().model_copy(update={"refuse": at in details.get("refuse", ())})
+        by_label[label].as_bin().model_copy(update={"refuse": at in details.refuse})
         for at, label in enumerate(labels)
     ]
     return stored.model_copy(update={"bins": bins})

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from obligor.card.rules import Rule, bin_labels, inputs_of
+from obligor.card.scale import Score
 from obligor.study.values import Value
 
 DECISIONS = ("decline", "review", "approve")
@@ -15,7 +16,7 @@ class Tier(Value):
     """A band of whole scores."""
 
     name: str
-    low: int | None = None
+    low: Score | None = None
     """Its lowest score. Null for the riskiest tier."""
     limit: float | None = Field(None, ge=0)
     """The credit limit of an applicant in it who is not declined."""
@@ -67,9 +68,9 @@ class Pricing(Value):
 class Policy(Value):
     """Decisions and tiers by whole score."""
 
-    cutoff: int
+    cutoff: Score
     """Scores under this are declined."""
-    approve_from: int
+    approve_from: Score
     """Scores from the cut-off to just under this go to review."""
     chosen_by: str = "given"
     """How the cut-off was chosen, in words."""

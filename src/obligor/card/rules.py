@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
+from obligor.card.bin_text import category_label
 from obligor.data.text import cell_text
 from obligor.study.values import Value
 
@@ -73,11 +74,7 @@ class InCategories(Value):
     values: tuple[str, ...] = Field(min_length=1)
 
     def text(self) -> str:
-        # Quotes tell a category called Other from the bin of that name.
-        return ", ".join(
-            f'"{value}"' if "," in value or value.lower() in ("other", "missing") else value
-            for value in self.values
-        )
+        return ", ".join(map(category_label, self.values))
 
 
 Test: TypeAlias = Annotated[

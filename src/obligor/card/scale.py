@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,6 +12,9 @@ from obligor.study.values import Value
 
 # Past these log-odds a probability would round to exactly 0 or 1.
 MAX_LOG_ODDS = 36.0
+
+Score: TypeAlias = Annotated[int, Field(gt=-(2**53), lt=2**53)]
+"""Whole points, few enough for a double to hold."""
 
 
 class Scale(Value):
@@ -23,7 +26,7 @@ class Scale(Value):
     """The reference odds, goods to one bad."""
     pdo: float = Field(ge=1e-6, le=1e9)
     """Points to double the odds."""
-    range: tuple[int, int] | None = None
+    range: tuple[Score, Score] | None = None
     """Scores are clipped to this range. The PD is not."""
 
     @model_validator(mode="after")

@@ -34,7 +34,9 @@ _PATTERNS: dict[Mark, str] = {".": _pattern("."), ",": _pattern(",")}
 
 def normalised(cells: pl.Series) -> pl.Series:
     """Cells with full-width digits, no-break spaces and typographic minus signs made plain."""
-    plain = cells.str.normalize("NFKC").str.replace_many(["−", "–"], ["-"])
+    # A footnote mark or a power, as in 1200¹, must not become one more digit.
+    plain = cells.str.replace_all(r"\p{No}", "\N{REPLACEMENT CHARACTER}")
+    plain = plain.str.normalize("NFKC").str.replace_many(["−", "–"], ["-"])
     # An accountant's zero is a currency sign and a dash.
     return plain.str.strip_chars(" \t\n\0").str.replace(rf"^{CURRENCY} *-$", "0")
 

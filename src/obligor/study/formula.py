@@ -86,10 +86,12 @@ def parse_formula(text: str) -> Expression:
 
     source = re.sub(r"`([^`]+)`|(?<![\w.])[^\W\d]\w*", placeholder, text)
     try:
-        if "#" in source:
+        source = " ".join(source.split())
+        # Python would take some signs, such as ℘, for the start of a name.
+        if "#" in source or not source.isascii():
             raise SyntaxError
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(" ".join(source.split()), mode="eval")
+            tree = ast.parse(source, mode="eval")
         expression = _convert(tree.body, names, depth=0)
     except (SyntaxError, RecursionError, MemoryError, OverflowError):
         raise ValueError(

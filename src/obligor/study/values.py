@@ -12,6 +12,7 @@ T = TypeVar("T")
 _WANTED = {
     "date_from_datetime_parsing": "should be a date, written as YYYY-MM-DD",
     "float_parsing": "should be a number",
+    "string_unicode": "should be text that UTF-8 can hold",
     "int_parsing": "should be a whole number",
     "int_from_float": "should be a whole number",
 }
@@ -35,6 +36,7 @@ class Value(BaseModel):
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
+        str_min_length=0,  # any limit makes Pydantic refuse text that UTF-8 cannot hold
         defer_build=True,
         use_attribute_docstrings=True,
     )

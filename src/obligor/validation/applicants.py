@@ -8,7 +8,7 @@ import polars as pl
 
 from obligor.arrays import Floats
 from obligor.card.model import Card
-from obligor.card.scoring import Coded, OnInvalid, score_cells, table_coder
+from obligor.card.scoring import Coded, score_cells, table_coder
 from obligor.data.column_type import ColumnType
 from obligor.data.loans import Outcomes, with_weights
 from obligor.data.names import BAD, COUNT, INTERNAL, WEIGHT
@@ -81,10 +81,9 @@ def read_applicants(
     columns: Mapping[str, Kind | None],
     weight: str | None = None,
     count: str | None = None,
-    on_invalid: OnInvalid = "flag",
 ) -> CodedApplicants:
     """Code a table as scoring would, and type `columns`. Rows that get no score are counted."""
-    code, notes = table_coder(card.compiled, table, reading, on_invalid)
+    code, notes = table_coder(card.compiled, table, reading, "flag")
     rows = table.rows.map(lambda batch: batch.with_columns(coded_columns(card, code(batch))))
     if not (rows_read := table.rows.fold(len)):
         raise ObligorError(f"{table.name} has column names but no rows.")
