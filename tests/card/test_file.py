@@ -39,6 +39,10 @@ def test_the_published_schema_is_current_and_fits(card):
     jsonschema.validate(json.loads(card.to_json()), json.loads(card_schema()))
 
 
+def nested(depth):
+    return {"operator": "abs", "operands": [nested(depth - 1)]} if depth else {"column": "income"}
+
+
 def first(values):
     return values["characteristics"][0]
 
@@ -67,6 +71,8 @@ def first(values):
         (lambda v: v["scale"].update(range=[0, 10**30]), "damaged: scale.range"),
         (lambda v: v.update(policy={"cutoff": -(10**30), "approve_from": 0}), "policy.cutoff"),
         (lambda v: v.update(id="\ud800"), "damaged: id: should be text that UTF-8 can hold"),
+        (lambda v: v["columns"][0].update(distinct=10**30), "damaged: columns.0.distinct"),
+        (lambda v: v.update(derived=[{"name": "d", "expression": nested(200)}]), "derived.0"),
         (lambda v: first(v)["bins"].pop(), "do not lead to exactly its bins"),
         (lambda v: first(v)["rules"][-1]["when"][0].update(high=1e9), "fall in no bin"),
         (lambda v: first(v)["rules"][1]["when"][0].update(high=None), "overlap"),

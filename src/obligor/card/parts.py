@@ -162,7 +162,7 @@ class Fate(Value):
     """Where it left."""
     reason: str
     blank_share: float | None = None
-    distinct: int | None = None
+    distinct: int | None = Field(None, ge=0, le=MOST_LOANS)
     """Null where there were too many to count."""
     iv: float | None = None
     iv_noise: float | None = None

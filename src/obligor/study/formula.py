@@ -17,6 +17,7 @@ from obligor.study.values import Value
 
 MAX_LENGTH = 2_000
 MAX_DEPTH = 50
+_TOO_DEEP = f"a formula may nest at most {MAX_DEPTH} operations"
 
 Operator: TypeAlias = Literal[
     "+", "-", "*", "/", "abs", "min", "max", "coalesce", "months_between", "days_between"
@@ -66,7 +67,11 @@ def _operand_fault(operator: str, operands: tuple[Expression, ...]) -> str | Non
         return f"{operator} takes {'one value' if operator == 'abs' else 'two values'}"
     if operator in DATE_FUNCTIONS and not all(isinstance(each, Column) for each in operands):
         return f"{operator} takes two date columns, the earlier one first"
-    return None
+    return _TOO_DEEP if _depth(operands) > MAX_DEPTH else None
+
+
+def _depth(operands: tuple[Expression, ...]) -> int:
+    return 1 + max((_depth(e.operands) for e in operands if isinstance(e, Operation)), default=0)
 
 
 def parse_formula(text: str) -> Expression:
@@ -105,7 +110,7 @@ def parse_formula(text: str) -> Expression:
 
 def _convert(node: ast.expr, names: list[str], depth: int) -> Expression:
     if depth > MAX_DEPTH:
-        raise ValueError(f"a formula may nest at most {MAX_DEPTH} operations")
+        raise ValueError(_TOO_DEEP)
 
     def apply(operator: str, *nodes: ast.expr) -> Operation:
         operands = tuple(_convert(each, names, depth + 1) for each in nodes)
