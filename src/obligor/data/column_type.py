@@ -132,9 +132,8 @@ def _from_text(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | 
     blanks = type_.blanks
     if type_.kind == "number" and column.dtype == pl.String and type_.decimal == ".":
         plain = column.cast(pl.Float64, strict=False)
-        unread = column.filter(plain.is_null()).drop_nulls()
-        if _are_blank(unread.unique(), blanks).all():
-            return plain.fill_nan(None), None
+        if reads_all(column, plain, blanks):
+            return plain.fill_nan(None) if plain.is_nan().any() else plain, None
     values, codes = distinct(column)
     cells = numbers.normalised(values)
     blank = _are_blank(cells, blanks)
@@ -148,6 +147,13 @@ def _from_text(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | 
         parsed = lower.replace_strict(BOOLEANS, default=None, return_dtype=pl.Boolean)
     invalid = (parsed.is_null() & ~blank).to_numpy()
     return parsed.gather(codes), invalid[codes] if invalid.any() else None
+
+
+def reads_all(cells: pl.Series, values: pl.Series, blanks: Collection[str]) -> bool:
+    """Whether a plain cast of `cells` to `values` failed on blanks alone."""
+    if values.null_count() == cells.null_count():
+        return True
+    return _are_blank(cells.filter(values.is_null()).unique(), blanks).all()
 
 
 def _are_blank(cells: pl.Series, blanks: Collection[str]) -> pl.Series:

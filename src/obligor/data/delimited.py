@@ -14,6 +14,7 @@ import polars as pl
 
 from obligor.data import limits
 from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy, tidy_rows
+from obligor.data.names import column_names
 from obligor.engine import Rows, batches_of, spilled
 from obligor.errors import ObligorError
 from obligor.study.settings import Reading
@@ -23,6 +24,7 @@ _SEPARATORS = "\t|;,"
 _HEAD_CHARACTERS = 2**22
 _BLOCK_CHARACTERS = 2**25
 _MOST_LINES_IN_A_CELL = 1000
+_BEYOND_THE_HEADER = " beyond"  # no tidy name is padded
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class _Layout:
     header: list[str]
     header_line: int
     first_line: int
+    names: list[str]
+    """Cells take their final names at once, so that a spill file need not be written again."""
 
 
 class _OpenQuoteError(ObligorError):
@@ -48,7 +52,7 @@ def read_delimited(
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     layout = _find_layout(text, name, reading)
-    grid = _split(_after(text, layout.first_line - 1), layout, layout.first_line, name)
+    grid = _split(text, layout, layout.first_line, name, skip=layout.first_line - 1)
     return *tidy(layout.header, layout.header_line, grid, name, mark_ragged), layout.separator
 
 
@@ -95,7 +99,7 @@ def _grids(text: str, file: IO[str], layout: _Layout, name: str) -> Iterator[Gri
 def _likely_end(text: str) -> int:
     """After the last line that leaves no quote open. A stray quote can mislead this."""
     last = end = text.rfind("\n") + 1
-    quotes = text.count('"', 0, end)
+    quotes = text.count('"', 0, end) if '"' in text else 0
     for _ in range(_MOST_LINES_IN_A_CELL):
         if not quotes % 2:
             return end or last
@@ -104,9 +108,10 @@ def _likely_end(text: str) -> int:
     return last
 
 
-def _split(body: str, layout: _Layout, first_line: int, name: str) -> Grid:
-    grid = _split_fast(body, layout.separator, layout.header, first_line)
-    return grid or _split_by_record(body, layout.separator, layout.header, first_line, name)
+def _split(text: str, layout: _Layout, first_line: int, name: str, skip: int = 0) -> Grid:
+    """The records after `skip` lines."""
+    grid = _split_fast(text, layout, first_line, skip)
+    return grid or _split_by_record(_after(text, skip), layout, first_line, name)
 
 
 def _find_layout(text: str, name: str, reading: Reading) -> _Layout:
@@ -125,7 +130,8 @@ def _find_layout(text: str, name: str, reading: Reading) -> _Layout:
     else:
         raise ObligorError(f"{name} has no line {reading.header_line} (read.header_line).")
     limits.check_columns(name, len(records[index]))
-    return _Layout(separator, records[index], starts[index], starts[index + 1])
+    names = column_names(records[index], f"{name}, line {starts[index]}")
+    return _Layout(separator, records[index], starts[index], starts[index + 1], names)
 
 
 def _records(
@@ -169,35 +175,37 @@ def _find_separator(head: str, name: str) -> str:
     return best if best in head and agreement(best) else ","
 
 
-def _split_fast(body: str, separator: str, header: list[str], first_line: int) -> Grid | None:
-    """The grid by Polars, or None if the body is too irregular for it."""
-    content = body.encode()
+def _split_fast(text: str, layout: _Layout, first_line: int, skip: int) -> Grid | None:
+    """The grid by Polars, or None if the text is too irregular for it."""
+    content, separator, has_quotes = text.encode(), layout.separator, '"' in text
     try:
         cells = pl.read_csv(
             content,
             has_header=False,
             separator=separator,
-            schema={f"field_{i}": pl.String for i in range(len(header))},
-        )
+            skip_lines=skip,
+            schema=dict.fromkeys(layout.names, pl.String),
+        ).rechunk()
     except pl.exceptions.PolarsError:
         return None
     # Polars takes a quote after a space as part of the value.
     padded_quote = pl.any_horizontal(pl.all().str.starts_with(' "').any())
-    if f'{separator} "' in body and cells.select(padded_quote).item():
+    if has_quotes and f'{separator} "' in text and cells.select(padded_quote).item():
         return None
-    lines = body.count("\n") + (not body.endswith("\n"))
+    lines = text.count("\n") + (not text.endswith("\n")) - skip
     spans = np.ones(cells.height, dtype=np.int64)
     if cells.height != lines:
         spans += _occurrences(cells, "\n")
     if spans.sum() != lines:
         return None
     starts = np.cumsum(spans) - spans
-    fields = np.full(cells.height, len(header))
+    fields = np.full(cells.height, cells.width)
     # Polars pads a short record with nulls, so where the last cell is null, count the fields.
     if cells.to_series(-1).has_nulls():
-        per_line = pl.read_lines(content).to_series().str.count_matches(separator, literal=True)
+        body = pl.read_lines(content).to_series()[skip:]
+        per_line = body.str.count_matches(separator, literal=True)
         fields = 1 + np.add.reduceat(per_line.to_numpy().astype(np.int64), starts)
-        if '"' in body:
+        if has_quotes:
             fields -= _occurrences(cells, separator)
     return Grid(cells, fields, first_line + starts)
 
@@ -207,16 +215,14 @@ def _occurrences(cells: pl.DataFrame, character: str) -> np.ndarray:
     return cells.select(counts.cast(pl.Int64)).to_series().to_numpy()
 
 
-def _split_by_record(
-    body: str, separator: str, header: list[str], first_line: int, name: str
-) -> Grid:
+def _split_by_record(body: str, layout: _Layout, first_line: int, name: str) -> Grid:
     """The grid by Python's reader, which forgives stray quotes and keeps over-long records."""
-    width = len(header)
-    schema = {f"field_{i}": pl.String for i in range(width + 1)}
+    width = len(layout.header)
+    schema = dict.fromkeys([*layout.names, _BEYOND_THE_HEADER], pl.String)
     lines, parts = [first_line], [pl.DataFrame(schema=schema)]
     fields: list[int] = []
     # The added line tells an open quote, which would swallow it, from a closed one.
-    records = _records(body.removesuffix("\n") + "\n\n", separator, name, first_line)
+    records = _records(body.removesuffix("\n") + "\n\n", layout.separator, name, first_line)
     while chunk := list(islice(records, 50_000)):
         lines.extend(line for line, _ in chunk)
         fields.extend(len(record) for _, record in chunk)

@@ -29,11 +29,13 @@ class Record:
 
 def cells_of(batch: Batch) -> pl.DataFrame:
     """The columns that came from the file."""
-    return pl.DataFrame([each for each in batch if not each.name.startswith(INTERNAL)])
+    return batch[:, : batch.get_column_index(FIELDS)]
 
 
 def records_where(batch: Batch, wanted: pl.Series | Mask, most: int | None = None) -> list[Record]:
     """The first `most` wanted records, or the last if that is negative."""
     at = np.flatnonzero(np.asarray(wanted))
+    if not len(at):
+        return []
     found = batch[at[most:] if most and most < 0 else at[:most]]
     return list(map(Record, cells_of(found).rows(), found[FIELDS], found[LINE]))

@@ -80,7 +80,8 @@ def assign_stages(
         return batch.with_columns(pl.Series(_KEY, key), pl.Series(_CONTENT, same))
 
     rows = loans.rows.map(mark).keep()
-    if unit is None:
+    # Moving every column is dear, and needed only to bring identical loans together.
+    if unit is None and count_distinct(rows, _KEY) < rows.fold(len):
         rows = rows.group(_KEY)
     if calibrate_share and "calibrate" not in timeline.windows:
         rows = rows.map(lambda batch: _draw(batch, "calibrate", calibrate_share, bool(unit)))

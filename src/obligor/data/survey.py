@@ -1,5 +1,6 @@
 """Count the forms that a text column's cells take. Its type is decided on these counts."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import polars as pl
 
 from obligor.arrays import Ints, Mask
 from obligor.data import dates, numbers
+from obligor.data.column_type import reads_all
 from obligor.data.dictionary import distinct
 
 FEW = 12
@@ -22,6 +24,8 @@ _NUMBER_OR_DATE = (
     rf"|^{numbers.CURRENCY_WORD}"
     r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
 )
+_SURELY_DECIMAL = re.compile(r"^-?0?\.[0-9]|\.([0-9]{1,2}|[0-9]{4,})$")
+_QUICKER_IN_PYTHON = 200
 
 
 class Form(Enum):
@@ -118,7 +122,10 @@ def survey(column: pl.Series, blanks: Collection[str], century_from: int) -> Sur
 
 
 def _some(values: pl.Series) -> frozenset[str]:
-    return frozenset(values.drop_nulls().unique().bottom_k(FEW + 1))
+    values = values.unique() if len(values) > _QUICKER_IN_PYTHON else values
+    if len(values) > _QUICKER_IN_PYTHON:
+        values = values.bottom_k(FEW + 1)
+    return _few(set(values.to_list()) - {None})
 
 
 def _number_forms(cells: pl.Series) -> dict[Form, Mask]:
@@ -177,21 +184,19 @@ def _plain_numbers(column: pl.Series, blanks: Collection[str]) -> Survey | None:
         return None
     whole = not head.cast(pl.Int64, strict=False).has_nulls()
     values = column.cast(pl.Int64 if whole else pl.Float64, strict=False)
-    if values.null_count() > column.null_count():
-        unread = column.filter(values.is_null()).drop_nulls().unique()
-        if not unread.str.to_lowercase().is_in(list(blanks)).all():
-            return None
+    if not reads_all(column, values, blanks):
+        return None
     if whole:
         padded = column.str.starts_with("0") & (column.str.len_bytes() > 1)
         forms = Counter({Form.WHOLE: values.count(), Form.PADDED: int(padded.sum())})
-    elif head.str.contains(r"^-?0?\.[0-9]|\.([0-9]{1,2}|[0-9]{4,})$").any():
-        values = values.fill_nan(None)
+    elif any(map(_SURELY_DECIMAL.search, head)):
+        values = values.fill_nan(None) if values.is_nan().any() else values
         forms = Counter({Form.POINT: values.count()})
     else:
         return None
     forms += Counter({Form.FILLED: values.count(), Form.NUMBER: values.count()})
     forms[Form.UNMARKED] = int((values != 0).sum())
-    few = column.head(1000).filter(values.head(1000).is_not_null()).unique()
+    few = _few({cell for cell in head.head(4 * FEW) if cell.lower() not in blanks})
     if len(few) <= FEW:
-        few = column.filter(values.is_not_null())
-    return Survey(forms, {Seen.NUMBERS: _some(few)})
+        few = _some(column.filter(values.is_not_null()) if values.has_nulls() else column)
+    return Survey(forms, {Seen.NUMBERS: few})

@@ -1,7 +1,7 @@
 """Read the cells of an Excel worksheet."""
 
 import re
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 # A sheet this many times longer than every other is the data; the rest are notes.
 _CLEARLY_LONGEST = 5
 
+_Cells: TypeAlias = tuple[pl.DataFrame, list[pl.Series]]
+"""Every cell as text, and each column's cells that are numbers."""
+
 
 def read_workbook(content: bytes, name: str, reading: Reading) -> tuple[pl.DataFrame, list[str]]:
     """The table, and notes on what was skipped."""
@@ -28,7 +31,7 @@ def read_workbook(content: bytes, name: str, reading: Reading) -> tuple[pl.DataF
     try:
         workbook = fastexcel.read_excel(content)
         sheet = _choose_sheet(workbook, name, reading.sheet)
-        cells, numbers = _cells(workbook, sheet)
+        cells, numbers = _uniform_cells(workbook, sheet) or _cells(workbook, sheet)
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise ObligorError(f"{name} is not a readable Excel workbook: {reason}.") from None
@@ -83,8 +86,39 @@ def _choose_sheet(workbook: "ExcelReader", name: str, wanted: str | None) -> str
     return longest
 
 
-def _cells(workbook: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[pl.Series]]:
-    """Every cell as text, with formula errors kept; and each column's cells that are numbers."""
+def _uniform_cells(workbook: "ExcelReader", sheet: str) -> _Cells | None:
+    """The cells in one parse, if the first row is a header and each column has one kind of cell."""
+    import fastexcel
+
+    try:
+        loaded = workbook.load_sheet(
+            sheet, header_row=0, schema_sample_rows=None, dtype_coercion="strict"
+        )
+        batch, faults = loaded.to_arrow_with_errors()
+    except fastexcel.FastExcelError:
+        return None
+    table = pl.DataFrame(batch)
+    names = set(table.columns)
+    # The reader makes up names for blank and repeated header cells.
+    stems = (re.fullmatch(r"(.*)_\d+", name, re.DOTALL) for name in names)
+    if faults or not names or any(stem and stem[1] in {*names, "__UNNAMED_"} for stem in stems):
+        return None
+    if not set(table.dtypes) <= {pl.Float64(), pl.String(), pl.Datetime("ms")}:
+        return None
+    columns, numbers = [], []
+    for column in table:
+        if column.dtype == pl.Float64:
+            number, text = column, _written(column)
+        else:
+            number = pl.Series(dtype=pl.Float64).clear(len(column))
+            text = column if column.dtype == pl.String else column.dt.to_string("%F %T%.f")
+        columns.append(pl.Series(column.name, [column.name]).append(text))
+        numbers.append(number.clear(1).append(number))
+    return pl.DataFrame(columns), numbers
+
+
+def _cells(workbook: "ExcelReader", sheet: str) -> _Cells:
+    """The cells of any sheet, with formula errors kept. Each kind of cell takes a parse."""
 
     def load(kind: Literal["string", "float", "boolean"]) -> "ExcelSheet":
         return workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
