@@ -102,10 +102,12 @@ class SpillFile:
 
 
 def _is_in(column: pl.Series, batch: Batch) -> bool:
-    return column.name in batch and column.equals(batch[column.name], check_dtypes=True)
+    if column.name not in batch or (other := batch[column.name]).dtype != column.dtype:
+        return False
+    return column.to_frame().equals(other.to_frame())  # ten times quicker than as series
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Extent:
     """Some columns of a batch, in one stretch of a file."""
 
@@ -125,7 +127,7 @@ class Spilled:
     homes: dict[str, Extent]
 
     def load(self) -> Batch:
-        read = {home: home.load() for home in set(self.homes.values())}
+        read = {home: home.load().to_dict() for home in set(self.homes.values())}
         return pl.DataFrame([read[home][name] for name, home in self.homes.items()])
 
     def without(self, columns: Collection[str]) -> "Spilled":
