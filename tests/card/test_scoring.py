@@ -236,3 +236,22 @@ def test_a_special_code_is_blank_inside_a_formula():
     )
     assert row(card.table(), "missing")["count"] == len(table.filter(x=-999))
     assert card.score_one({"x": -999}) == card.score_one({"x": None})
+
+
+def test_one_applicant_beside_a_special_code(loans):
+    card = obligor.fit(loans, "bad", features=["income"], special=[0, 40_000])
+    near = [math.nextafter(code, to) for code in (0, 40_000) for to in (-1, code, 1e9)]
+    incomes = [*near, -0.0, 40_000, -math.inf, math.inf, math.nan]
+    batch = card.score(pl.DataFrame({"income": incomes}, strict=False))
+    singles = [card.score_one({"income": each}) for each in incomes]
+    assert [(one.score, one.score_exact, one.pd, one.flags) for one in singles] == batch.rows()
+
+
+@pytest.mark.parametrize("kind", ["pandas", "parquet"])
+def test_a_column_off_the_card_still_settles_a_decimal_mark(tmp_path, loans, kind):
+    card = obligor.fit(loans, "bad", features=["income"])
+    data = pl.DataFrame({"income": ["90.000"] * 4, "other": ["0,5"] * 4, "unread": 1})
+    data.write_parquet(path := tmp_path / "new.parquet")
+    scores = card.score(data.to_pandas() if kind == "pandas" else path)["score"]
+    assert list(scores) == [card.score_one({"income": 90_000}).score] * 4
+    assert scores[0] != card.score_one({"income": 90}).score

@@ -36,6 +36,7 @@ SAVED = {
     "pipes": CLEAN.replace(",", "|"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "two files joined": "\n".join([HEADER, ROWS[0], "\ufeff" + HEADER, *ROWS[1:]]),
     "BOM": CLEAN.encode("utf-8-sig"),
     "cp1252": CLEAN.encode("cp1252"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),

@@ -189,6 +189,20 @@ class TestParts:
         ):
             obligor.read(tmp_path, stream=stream)
 
+    @pytest.mark.parametrize("kind", ["parquet", "excel"])
+    def test_whole_numbers_and_doubles_may_mix(self, tmp_path, stream, kind):
+        def write(name, *values):
+            part = pl.DataFrame({"x": values, "y": "a"})
+            getattr(part, f"write_{kind}")(tmp_path / f"{name}.{kind.replace('excel', 'xlsx')}")
+
+        write("a", 1, 2)
+        write("b", 2.5, 3.5)
+        assert obligor.read(tmp_path, stream=stream)["x"].to_list() == [1, 2, 2.5, 3.5]
+        if kind == "parquet":
+            write("c", 2**53 + 1)
+            with pytest.raises(ObligorError, match="16 digits or more"):
+                obligor.read(tmp_path, stream=stream)
+
     def test_a_part_with_no_rows_has_no_say_in_types(self, tmp_path, stream):
         TABLE.clear().cast(pl.String).write_parquet(tmp_path / "a.parquet")
         TABLE.write_parquet(tmp_path / "b.parquet")

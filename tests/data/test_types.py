@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 import obligor
 from obligor import ObligorError
+from obligor.data import survey
 from obligor.data.dictionary import distinct
 from obligor.data.numbers import parse_number, parse_numbers
+from obligor.data.text import BLANKS_AMONG_NUMBERS
 
 
 def typed(*cells, name="x", **settings):
@@ -182,3 +184,21 @@ def test_long_text_columns_are_coded_exactly(rng):
 def test_a_raised_or_circled_digit_is_no_digit(cell):
     with pytest.raises(ObligorError, match=f"'{cell}' is not a number"):
         typed("1200", "300", cell)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["True", "false", "NA", "none", "Own", "own", "a b", "inf", "Jan 20", None])
+        | st.from_regex(r"[A-Za-z][ -~]{0,5}", fullmatch=True),
+        min_size=1,
+    )
+)
+def test_a_few_words_are_surveyed_as_many_are(cells):
+    def found():
+        each = survey.survey(pl.Series(cells, dtype=pl.String), BLANKS_AMONG_NUMBERS, 1970)
+        return +each.forms, [each.seen(kind) for kind in survey.Seen]
+
+    quick = found()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(survey, "_QUICKER_IN_PYTHON", 0)
+        assert quick == found()

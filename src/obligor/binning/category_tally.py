@@ -53,10 +53,10 @@ class CategoryTally:
             found[name] = counts
         return found
 
-    @property
+    @cached_property
     def all_counts(self) -> Floats:
         """Categories, unnamed values and blanks together."""
-        return np.vstack([*self.categories.values(), self.unnamed, self.blank])
+        return np.array([*self.categories.values(), self.unnamed, self.blank])
 
     @property
     def distinct(self) -> int | None:

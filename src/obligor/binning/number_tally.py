@@ -9,6 +9,7 @@ cells always merge into the whole's.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -75,7 +76,7 @@ class NumberTally:
             self.repeats or other.repeats,
         )
 
-    @property
+    @cached_property
     def all_counts(self) -> Floats:
         """Cells, codes and blanks together."""
         return np.vstack([self.counts, self.codes, self.blank])
@@ -103,7 +104,10 @@ class _Sorted:
             self.values = np.sort(values)
             self._bads = np.sort(values[outcomes.bad_rows])
         else:
-            self._order = np.argsort(values)
+            # One NaN would make NumPy take a sort that is six times slower.
+            blank = np.isnan(values)
+            filled = np.flatnonzero(~blank)
+            self._order = np.append(filled[values[filled].argsort()], np.flatnonzero(blank))
             self.values = values[self._order]
 
     def counts(self, starts: Ints) -> Floats:
@@ -111,7 +115,7 @@ class _Sorted:
         rows = np.diff(starts, append=len(self.values))
         if self._outcomes.mass is None:
             bads = np.diff(self._bads.searchsorted(self.values[starts]), append=len(self._bads))
-            return np.column_stack([rows - bads, bads]).astype(np.float64)
+            return np.array([rows - bads, bads], dtype=np.float64).T
         run = np.empty(len(self.values), dtype=np.min_scalar_type(len(starts)))
         run[self._order] = np.arange(len(starts), dtype=run.dtype).repeat(rows)
         return self._outcomes.counts(run, len(starts))
@@ -139,15 +143,16 @@ def tally_numbers(
     # Cut the sorted rows wherever a cell, a code or an extreme value begins or ends.
     ends = [ordered.values.searchsorted(extremes, side) for side in ("left", "right")]
     marks = [np.array([0, filled]), ordered.values.searchsorted(lows), code_runs.ravel(), *ends]
-    starts = np.unique(np.concatenate(marks))
-    starts = starts[starts < len(values)]
+    starts = np.sort(np.concatenate([*marks, [len(values)]]))
+    starts = starts[:-1][starts[:-1] < starts[1:]]
     runs, firsts = ordered.counts(starts), ordered.values[starts]
     slots = np.maximum(lows.searchsorted(firsts, "right") - 1, 0)
     for index, code in enumerate(codes):
         slots[firsts == code] = len(lows) + index
     slots[np.isnan(firsts)] = len(lows) + len(codes)
     size = len(lows) + len(codes) + 1
-    counts = np.column_stack([np.bincount(slots, each, size) for each in runs.T]).astype(float)
+    # Stored column by column, which makes sums along either axis several times faster.
+    counts = np.array([np.bincount(slots, each, size) for each in runs.T], dtype=np.float64).T
 
     at_extremes = runs[starts.searchsorted(ends[0]), :2].sum(axis=1)
     sample = lows if digits == EXACT else numbers[:: len(numbers) // 64 + 1]

@@ -9,6 +9,7 @@ follows from the last.
 import math
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Literal, TypeAlias
 
@@ -31,8 +32,9 @@ _PHASES: dict[Shape, tuple[Direction, ...]] = {
     "none": (0,),
 }
 # IV is held in whole units of 2^-40, so that sums are exact and ties break the same way always.
-# In a table, 0 means that no partition ends in that segment.
+# A partition's first bin adds `_REACHED`, so a smaller entry means that none ends in that segment.
 _UNIT = 2.0**40
+_REACHED = 2**52
 _BAND = 2**53
 # Under `auto`, a peak or valley must beat the best monotone IV by this part, and by this many
 # units of noise, since it is the best of many more partitions.
@@ -76,7 +78,7 @@ class _Segments:
         self.start, self.end, self.counts = starts[fit], ends[fit], sums.take(fit, axis=1).T
         self.rate = np.rint(bad_rates(self.counts) * 1e12).astype(np.int64)
         gain = weights_of_evidence(self.counts, totals)[1]
-        frail = self.counts[:, :2].min(axis=1) < _FRAIL_CLASS
+        frail = np.minimum(self.counts[:, 0], self.counts[:, 1]) < _FRAIL_CLASS
         gain = np.maximum(gain - frail * _FRAIL_COST * limits.bin_cost * totals.noise_iv, 0)
         self.gain = np.rint(gain * _UNIT).astype(np.int64)
         self.totals = totals
@@ -110,12 +112,15 @@ class _ByOrder:
         # Lifting each end's segments into a band of their own restarts the maximum there.
         self._band = segments.end[self._order] * _BAND
         wanted = (segments.start << 42) + rank + (direction == 0)
-        self._last = keys[self._order].searchsorted(wanted) - 1
-        self._floor = np.where(self._last < 0, 2**62, segments.start * _BAND)
+        last = keys.take(self._order).searchsorted(wanted) - 1
+        found = (last >= 0) & (self._band.take(last) == segments.start * _BAND)
+        # A segment that nothing may precede reads a spare entry, which stays 0.
+        self._last, self._floor = np.where(found, last, len(last)), found * segments.start * _BAND
+        self._running = np.zeros(len(last) + 1, dtype=np.int64)
 
     def best(self, table: Ints) -> Ints:
-        running = np.maximum.accumulate(table.take(self._order) + self._band)
-        return np.asarray(running.take(self._last) - self._floor)
+        np.maximum.accumulate(table.take(self._order) + self._band, out=self._running[:-1])
+        return np.asarray(self._running.take(self._last) - self._floor)
 
 
 class _ByPairs:
@@ -143,10 +148,10 @@ class _Search:
     def __init__(self, segments: _Segments, limits: Binning) -> None:
         self._segments, self._limits = segments, limits
         self._steps: dict[Direction, _ByOrder | _ByPairs] = {}
-        self._tables: dict[tuple[Direction, ...], list[Ints]] = {}
+        self._tables: dict[tuple[Direction, ...], Ints] = {}
         self._last = int(segments.end.searchsorted(segments.cells))
 
-    def tables(self, phases: tuple[Direction, ...]) -> list[Ints]:
+    def tables(self, phases: tuple[Direction, ...]) -> Ints:
         """For 1, 2, ... bins: the best IV ending in each segment, by the last phase or earlier."""
         if phases in self._tables:
             return self._tables[phases]
@@ -156,11 +161,13 @@ class _Search:
             kind = _ByOrder if by_order else _ByPairs
             self._steps[direction] = kind(segments, direction)
         earlier = self.tables(phases[:-1]) if len(phases) > 1 else None
-        tables: list[Ints] = [(segments.gain + 1) * (segments.start == 0)]
-        for bins in range(1, min(self._limits.max_bins, segments.cells)):
-            best = self._steps[direction].best(tables[-1])
-            table = (best + segments.gain) * (best > 0)
-            tables.append(np.maximum(table, earlier[bins]) if earlier else table)
+        most = min(self._limits.max_bins, segments.cells)
+        tables = np.empty((most, len(segments.gain)), dtype=np.int64)
+        tables[0] = (segments.gain + _REACHED) * (segments.start == 0)
+        for bins, (before, table) in enumerate(pairwise(tables), start=1):
+            np.add(self._steps[direction].best(before), segments.gain, out=table)
+            if earlier is not None:
+                np.maximum(table, earlier[bins], out=table)
         self._tables[phases] = tables
         return tables
 
@@ -172,11 +179,11 @@ class _Search:
     def best(self, shape: Shape, cost: float) -> tuple[float, int]:
         """The best IV net of the cost of its bins, and how many bins it has."""
         found = (-math.inf, 0)
-        for bins, table in enumerate(self.tables(_PHASES[shape]), start=1):
-            value = int(table[self._last :].max(initial=0))
+        wholes = self.tables(_PHASES[shape])[:, self._last :].max(axis=1, initial=0) - _REACHED
+        for bins, value in enumerate(wholes.tolist(), start=1):
             net = value / _UNIT - cost * (bins - 1)
             # A further bin has to add more than the rounding of its gain.
-            if value and bins >= self._limits.min_bins and net > found[0] + 16 / _UNIT:
+            if value >= 0 and bins >= self._limits.min_bins and net > found[0] + 16 / _UNIT:
                 found = (net, bins)
         return found
 
@@ -195,7 +202,7 @@ class _Search:
             options = options[self.tables(phases)[level - 1][options] == value]
             at = int(options[segments.may_follow(options, at, phases[-1])][0])
             starts.append(int(segments.start[at]))
-        return Partition(starts[::-1], float(total / _UNIT))
+        return Partition(starts[::-1], float((total - _REACHED) / _UNIT))
 
 
 def best_partition(

@@ -19,7 +19,7 @@ from obligor.errors import ObligorError, quoted
 from obligor.study.settings import Reading
 
 APPLICANT = "The applicant"
-_REMEMBERED_CELLS = 4096
+REMEMBERED_CELLS = 4096
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -27,7 +27,7 @@ def cell_reader(name: str, type_: ColumnType) -> tuple[tuple[type, ...], Callabl
     """The Python types that need no reading, and a function that reads any other cell."""
     blanks = type_.blanks
 
-    @lru_cache(_REMEMBERED_CELLS, typed=True)
+    @lru_cache(REMEMBERED_CELLS, typed=True)
     def remembered(cell: Any) -> Any:
         if type_.kind == "text" and isinstance(cell, str):
             return clean(cell, blanks)

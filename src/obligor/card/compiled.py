@@ -15,6 +15,7 @@ from obligor.arrays import Ints
 from obligor.card.coding import Coder
 from obligor.card.parts import PLACES, Characteristic, Points
 from obligor.card.reasons import ReasonRanks
+from obligor.card.scale import clipped
 from obligor.data.column_type import ColumnType
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 _BUNDLE_CELLS = 2**14  # a table that stays in the processor's cache
 _LOW_BITS = 42
+_HALF_POINT = 1 << _LOW_BITS - 1
+_PARTS_PER_POINT = 10**PLACES
+_SPARE_PER_POINT = (1 << _LOW_BITS) - _PARTS_PER_POINT
 MAX_TOTAL_POINTS = 2_000_000
 MAX_CHARACTERISTICS = 4_000
 DERIVED_TYPE = ColumnType(kind="number")
@@ -134,12 +138,11 @@ class Compiled:
 
     def results(self, total: Any) -> tuple[Any, Any, Any]:
         """Score, exact score and PD from packed totals: one integer, or an array of them."""
-        whole = (total + (1 << _LOW_BITS - 1)) >> _LOW_BITS
-        exact = (whole * 10**PLACES + (total - (whole << _LOW_BITS))) / 10**PLACES
+        whole = (total + _HALF_POINT) >> _LOW_BITS
+        exact = (total - whole * _SPARE_PER_POINT) / _PARTS_PER_POINT
         if self.scale is None:
             return whole, exact, None
         pd = self.pd(exact)
         if self.scale.range:
-            low, high = self.scale.range
-            whole, exact = (np.minimum(np.maximum(each, low), high) for each in (whole, exact))
+            whole, exact = clipped(whole, *self.scale.range), clipped(exact, *self.scale.range)
         return whole, exact, pd

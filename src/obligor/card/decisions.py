@@ -1,7 +1,6 @@
 """Apply a card's policy to whole scores."""
 
 from bisect import bisect_right
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,13 +34,13 @@ def decide_batch(
 
 def decide_one(
     policy: Policy, score: int, pd: float | None, knocked_out: bool, lgd: float
-) -> dict[str, Any]:
-    """The same for one applicant."""
+) -> tuple[str | None, str, float | None, float | None]:
+    """One applicant's tier, decision, limit and rate."""
     decision = 0 if knocked_out else (score >= policy.cutoff) + (score >= policy.approve_from)
-    found: dict[str, Any] = {"decision": DECISIONS[decision]}
+    name = limit = rate = None
     if policy.tiers:
         tier = policy.tiers[bisect_right(policy.tier_bounds, score)]
-        found |= {"tier": tier.name, "limit": tier.limit if decision else None}
+        name, limit = tier.name, tier.limit if decision else None
     if policy.pricing and decision and lgd == lgd:
-        found["rate"] = policy.pricing.rate(pd, lgd)
-    return found
+        rate = policy.pricing.rate(pd, lgd)
+    return name, DECISIONS[decision], limit, rate

@@ -64,7 +64,7 @@ def explain_applicant(
 ) -> Explanation:
     """Score one applicant and keep the working."""
     values = scorer.values(applicant)
-    result, ranks = scorer.score(values, reasons), card.compiled.reasons
+    result, ranks = scorer.score(applicant, reasons), card.compiled.reasons
     shap = shap_values(card)[1] if can_attribute(card) else None
     rows = []
     for index, (term, cell) in enumerate(

@@ -1,7 +1,7 @@
 """Read a card's inputs from a table, in the types that the card stores."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from obligor.card.coding import Values
 from obligor.card.parts import Input
 from obligor.data.column_type import ColumnType, as_floats, read_column
 from obligor.data.dictionary import is_text
+from obligor.data.frames import Unread
 from obligor.data.inference import AmbiguityError, Conventions, settle
 from obligor.data.names import Names
 from obligor.data.table import Table
@@ -40,6 +41,20 @@ def find_inputs(inputs: Mapping[str, ColumnType], names: Names) -> dict[str, str
         advice = f" Is {quoted(match)} meant to be {quoted(absent[0])}?" if match else ""
         raise ObligorError(f"{names.where} lacks {listed(absent)}, which the card needs.{advice}")
     return {name: column for name, column in found.items() if column is not None}
+
+
+def unread_by(
+    inputs: Mapping[str, ColumnType], keep: Callable[[Names], Iterable[str]] = lambda _: ()
+) -> Unread:
+    """The columns that scoring will not read, of those that it need not `keep`."""
+
+    def unread(names: Names, texts: Collection[str]) -> Collection[str]:
+        kept, found = keep(names), find_inputs(inputs, names)
+        # How a number or date is written in text may have to be settled by the other text columns.
+        parses = any(inputs[n].kind != "text" and column in texts for n, column in found.items())
+        return set(names).difference(found.values(), kept, texts if parses else ())
+
+    return unread
 
 
 def bind_inputs(

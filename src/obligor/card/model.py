@@ -14,6 +14,7 @@ from obligor.card.attribution import contribution_table, shap_by_bin, shap_rows
 from obligor.card.baseline import Baseline
 from obligor.card.compiled import Compiled
 from obligor.card.explanation import Explanation, explain_applicant, share_below
+from obligor.card.inputs import unread_by
 from obligor.card.one import OneScorer, Scored
 from obligor.card.parts import (
     Characteristic,
@@ -130,14 +131,13 @@ class Card(Value):
             from obligor.export.spark import score_frame
 
             return score_frame(self, data, reading, on_invalid, reasons)
-        table = open_table(data, reading, mark_ragged=on_invalid == "flag")
+        table = open_table(data, reading, on_invalid == "flag", unread_by(self.compiled.inputs))
         scored = score_table(self.compiled, table, reading, on_invalid, reasons=reasons)
         return like(collect(scored.rows).drop(ROW), data)
 
     def score_one(self, applicant: Mapping[str, Any], reasons: int = 0) -> Scored:
         """One applicant's result, equal to that row's in a batch. Give None for a blank."""
-        scorer = self._one_scorer
-        return scorer.score(scorer.values(applicant), reasons)
+        return self._one_scorer.score(applicant, reasons)
 
     def explain(self, applicant: Mapping[str, Any], reasons: int = 4) -> Explanation:
         """One applicant's values, bins, points, place among the training loans and reasons."""

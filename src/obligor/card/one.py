@@ -1,22 +1,26 @@
 """Score one applicant in microseconds, from the same tables as a batch."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from operator import getitem
 from typing import Any
 
-from obligor.card.cells import APPLICANT, cell_reader
+from obligor.card.cells import APPLICANT, REMEMBERED_CELLS, cell_reader
 from obligor.card.coding import Coder
 from obligor.card.compiled import Compiled, Term
 from obligor.card.decisions import decide_one
 from obligor.card.derived import evaluate
 from obligor.card.inputs import find_inputs
-from obligor.card.policy import Policy
 from obligor.card.scoring import FLAG_SEPARATOR, check_reasons
 from obligor.data.names import Names, column_names
 from obligor.errors import ObligorError, quoted
 
 # Added to the points of a flagged cell, so that the usual applicant needs no look at flags.
 _FLAGGED = 1 << 70
+_HALF_FLAGGED = _FLAGGED >> 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,43 +45,67 @@ class OneScorer:
 
     def __init__(self, card: Compiled) -> None:
         self._card = card
-        self._readers = [(name, *cell_reader(name, type_)) for name, type_ in card.inputs.items()]
-        self._terms = [(*_cell_finder(term.coder), _marked_points(term)) for term in card.terms]
-        self._knockouts = [(*_cell_finder(coder), coder.bins.tolist()) for coder in card.knockouts]
+        self._readers = {name: cell_reader(name, type_) for name, type_ in card.inputs.items()}
+        self._terms = [_cell_finder(term.coder) for term in card.terms]
+        self._knockouts = [_cell_finder(coder) for coder in card.knockouts]
+        self._declines = [coder.bins.tolist() for coder in card.knockouts]
+        # A characteristic of one input goes straight from the applicant's cell to its points.
+        self._direct, self._indirect = [], []
+        for term, cell_of in zip(card.terms, self._terms, strict=True):
+            (name, axis), *others = term.coder.axes.items()
+            if others or name not in self._readers:
+                self._indirect.append((cell_of, _marked_points(term)))
+            else:
+                self._direct.append(
+                    (name, *_look_up(axis, _marked_points(term), *self._readers[name]))
+                )
+        direct = {name for name, *_ in self._direct}
+        self._needs_values = bool(
+            self._indirect
+            or self._knockouts
+            or card.inputs.keys() - direct
+            or isinstance(card.lgd, str)
+        )
 
-    def score(self, values: dict[str, Any], reasons: int = 0) -> Scored:
-        """The result for an applicant's `values`."""
+    def score(self, applicant: Mapping[str, Any], reasons: int = 0) -> Scored:
+        """The result for one applicant."""
         card = self._card
         total = card.base
-        for name, cell_of, points in self._terms:
-            total += points[cell_of(values[name] if name else values)]
+        try:
+            for name, as_they_are, edges, points, points_of in self._direct:
+                if type(cell := applicant[name]) in as_they_are and cell == cell:
+                    total += points[bisect_right(edges, cell)]
+                else:
+                    total += points_of(cell)
+        except (KeyError, TypeError, IndexError):
+            return self.score(self._with_card_names(applicant), reasons)
+        values = self.values(applicant) if reasons or self._needs_values else {}
+        for cell_of, points in self._indirect:
+            total += points[cell_of(values)]
         flags = ""
-        if total > _FLAGGED >> 1:
-            total = (total + (_FLAGGED >> 1)) % _FLAGGED - (_FLAGGED >> 1)
-            flags = self._flags(values)
+        if total > _HALF_FLAGGED:
+            total = (total + _HALF_FLAGGED) % _FLAGGED - _HALF_FLAGGED
+            flags = self._flags(values or self.values(applicant))
         score, exact, pd = card.results(total)
-        score, pd = int(score), None if pd is None else float(pd)
-        more = self._decide(card.policy, values, score, pd) if card.policy else {}
+        pd = None if pd is None else float(pd)
+        knockout_cells = [cell_of(values) for cell_of in self._knockouts] if values else []
+        tier = decision = limit = rate = None
+        if card.policy:
+            knocked_out = any(map(getitem, self._declines, knockout_cells))
+            lgd = values[card.lgd] if isinstance(card.lgd, str) else card.lgd
+            tier, decision, limit, rate = decide_one(card.policy, score, pd, knocked_out, lgd)
+        given: tuple[str, ...] = ()
         if reasons:
             check_reasons(reasons)
-            cells = self.cells(values) + _cells(self._knockouts, values)
-            more["reasons"] = card.reasons.of_one(cells, reasons)
-        return Scored(score, float(exact), pd, flags, **more)
-
-    def _decide(
-        self, policy: Policy, values: dict[str, Any], score: int, pd: float | None
-    ) -> dict[str, Any]:
-        cells = zip(self._knockouts, _cells(self._knockouts, values), strict=True)
-        knocked_out = any(declines[cell] for (_, _, declines), cell in cells)
-        lgd = values[self._card.lgd] if isinstance(self._card.lgd, str) else self._card.lgd
-        return decide_one(policy, score, pd, knocked_out, lgd)
+            given = card.reasons.of_one(self.cells(values) + knockout_cells, reasons)
+        return Scored(score, float(exact), pd, flags, tier, decision, limit, rate, given)
 
     def values(self, applicant: Mapping[str, Any]) -> dict[str, Any]:
         """Inputs and derived features as the rules see them."""
         try:
             values = {
                 name: cell if type(cell := applicant[name]) in as_they_are else read(cell)
-                for name, as_they_are, read in self._readers
+                for name, (as_they_are, read) in self._readers.items()
             }
         except (KeyError, TypeError, IndexError):
             return self.values(self._with_card_names(applicant))
@@ -87,7 +115,7 @@ class OneScorer:
 
     def cells(self, values: dict[str, Any]) -> list[int]:
         """The applicant's cell in each characteristic."""
-        return _cells(self._terms, values)
+        return [cell_of(values) for cell_of in self._terms]
 
     def _with_card_names(self, applicant: Any) -> dict[str, Any]:
         if not hasattr(applicant, "keys"):
@@ -111,26 +139,36 @@ class OneScorer:
         return FLAG_SEPARATOR.join(flags)
 
 
-def _cells(finders: Sequence[tuple[Any, ...]], values: dict[str, Any]) -> list[int]:
-    return [cell_of(values[name] if name else values) for name, cell_of, _ in finders]
-
-
 def _marked_points(term: Term) -> list[int]:
     packed: list[int] = term.packed.tolist()
     return [points + _FLAGGED * (cell in term.flags) for cell, points in enumerate(packed)]
 
 
-def _cell_finder(coder: Coder) -> tuple[str | None, Callable[[Any], int]]:
-    """An input's name and a function of its value; or None and a function of all values."""
-    axes = coder.axes
-    if len(axes) == 1:
-        [(name, axis)] = axes.items()
-        return name, axis.atom
+def _look_up(
+    axis: Any, points: list[int], as_they_are: tuple[type, ...], read: Callable[[Any], Any]
+) -> tuple[tuple[type, ...], list[float], list[int], Callable[[Any], int]]:
+    """The types to place among edges, the edges, the points between, and any cell's points."""
+
+    @lru_cache(REMEMBERED_CELLS, typed=True)
+    def points_of(cell: Any) -> int:
+        found: int = points[axis.atom(read(cell))]
+        return found
+
+    if not as_they_are:
+        return (), [], [], points_of
+    # A special code is an interval that holds one double.
+    edges = sorted({*axis.cuts, *axis.codes, *(math.nextafter(c, math.inf) for c in axis.codes)})
+    return as_they_are, edges, [points[axis.atom(low)] for low in (-math.inf, *edges)], points_of
+
+
+def _cell_finder(coder: Coder) -> Callable[[dict[str, Any]], int]:
+    """A function from an applicant's values to the cell."""
+    axes: list[tuple[str, int, Any]] = [(n, a.blank + 1, a.atom) for n, a in coder.axes.items()]
 
     def cell_of(values: dict[str, Any]) -> int:
         cell = 0
-        for name, axis in axes.items():
-            cell = cell * (axis.blank + 1) + axis.atom(values[name])
+        for name, size, atom in axes:
+            cell = cell * size + atom(values[name])
         return cell
 
-    return None, cell_of
+    return cell_of

@@ -102,7 +102,7 @@ class ReasonRanks:
 
         def insert_all(rows: slice) -> None:
             for ranks, own in zip(self.by_cell, cells, strict=True):
-                carried = ranks.take(own[rows], mode="clip")
+                carried = ranks.take(own[rows], mode="wrap")
                 for place in lowest[:, rows]:
                     carried, place[:] = np.maximum(place, carried), np.minimum(place, carried)
 
@@ -111,5 +111,5 @@ class ReasonRanks:
 
     def of_one(self, cells: Sequence[int], count: int) -> tuple[str, ...]:
         """One applicant's reasons."""
-        ranks = sorted(int(ranks[cell]) for ranks, cell in zip(self.by_cell, cells, strict=True))
+        ranks = sorted(map(np.ndarray.item, self.by_cell, cells))
         return tuple(self.texts[rank] for rank in ranks[:count] if rank < self.none)

@@ -1,8 +1,9 @@
 """The link between a score and the odds."""
 
 import math
+from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,6 +16,13 @@ MAX_LOG_ODDS = 36.0
 
 Score: TypeAlias = Annotated[int, Field(gt=-(2**53), lt=2**53)]
 """Whole points, few enough for a double to hold."""
+
+
+def clipped(values: Any, low: float, high: float) -> Any:
+    """An array or one number within limits. NumPy would take ten times as long over one."""
+    if isinstance(values, np.ndarray):
+        return values.clip(low, high)
+    return low if values < low else high if values > high else values
 
 
 class Scale(Value):
@@ -43,15 +51,19 @@ class Scale(Value):
     def offset(self) -> float:
         return self.score - self.factor * math.log(self.odds)
 
-    def pd(self, score: Floats | float) -> Floats:
+    @cached_property
+    def _line(self) -> tuple[float, float]:
+        return self.offset, self.factor
+
+    def pd(self, score: Floats | float) -> Any:
         """The probability of going bad at an unclipped score.
 
         >>> round(float(Scale(score=600, odds=50, pdo=20).pd(620.0)), 6) == round(1 / 101, 6)
         True
         """
-        log_odds = (score - self.offset) / self.factor
-        bounded = np.minimum(np.maximum(log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS)
-        return np.asarray(1 / (1 + np.exp(bounded)))
+        offset, factor = self._line
+        log_odds = (score - offset) / factor
+        return 1 / (1 + np.exp(clipped(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)))
 
 
 class Calibration(Value):

@@ -176,7 +176,7 @@ def scores_of(card: Compiled, cells: Sequence[Ints]) -> tuple[Ints, Floats, Floa
             for other in others:
                 cell *= len(card.terms[other].packed)
                 cell += cells[other][rows]
-            total += packed.take(cell, mode="clip")
+            total += packed.take(cell, mode="wrap")
         score[rows], exact[rows], pd[rows] = card.results(total)
 
     parallel(add_up, row_chunks(size), size)

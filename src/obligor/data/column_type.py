@@ -74,10 +74,10 @@ class ColumnType(Value):
 def read_column(column: pl.Series, type_: ColumnType) -> tuple[pl.Series, Mask | None]:
     """The column in its type, and which cells could not be read, if any. Those become null."""
     if type_.kind == "text":
-        return text.categories(column, type_.blanks).to_series(column.name), None
+        return text.cleaned(column, type_.blanks), None
     values, invalid = _from_typed(column, type_), None
     if values is None:
-        cells = column if is_text(column.dtype) else text.categories(column).to_series(column.name)
+        cells = column if is_text(column.dtype) else text.cleaned(column)
         values, invalid = _from_text(cells, type_)
     if type_.missing and len(declared := _declared_blanks(type_)):
         same = values.cast(declared.dtype).is_in(declared.to_list())
@@ -162,5 +162,5 @@ def _are_blank(cells: pl.Series, blanks: Collection[str]) -> pl.Series:
 
 def as_floats(column: pl.Series) -> Floats:
     """A typed column as doubles, with NaN for blanks. A date is its days since 1970."""
-    doubles = column if column.dtype == pl.Float64 else column.to_physical().cast(pl.Float64)
+    doubles = column.cast(pl.Float64)
     return (doubles.fill_null(np.nan) if doubles.has_nulls() else doubles).to_numpy()

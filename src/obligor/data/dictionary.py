@@ -11,8 +11,8 @@ from obligor.arrays import Ints
 from obligor.engine import look_up, row_chunks
 
 _SAMPLE_ROWS = 4096
-_SLOT_SHIFT = np.uint64(48)
 _SLOTS = 2**16
+_CACHED_HASHES = 2**15
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -22,12 +22,12 @@ def is_text(dtype: pl.DataType) -> bool:
 
 def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
     """A text column's distinct cells, of which some may be unused, and each row's index there."""
-    if isinstance(column.dtype, pl.Enum):
-        values, codes = column.dtype.categories, column.to_physical()
+    if isinstance(dtype := column.dtype, pl.Enum):
+        values, codes = dtype.categories, column.to_physical()
         if column.has_nulls():
             return values.extend_constant(None, 1), codes.fill_null(len(values)).to_numpy()
         return values, codes.to_numpy()
-    if column.dtype == pl.String and len(column) > 4 * _SAMPLE_ROWS:
+    if dtype == pl.String and len(column) > 4 * _SAMPLE_ROWS:
         return _distinct_by_hash(column)
     return _distinct_by_text(column)
 
@@ -49,18 +49,17 @@ def _distinct_by_hash(column: pl.Series) -> tuple[pl.Series, Ints]:
     """Match rows to a sample's values by 64-bit hash, which is five times faster than by text."""
     hashes = column.hash().to_numpy()
     step = len(column) // _SAMPLE_ROWS
-    slots, first = np.unique(hashes[::step] >> _SLOT_SHIFT, return_index=True)
-    # An empty slot holds a hash that belongs to another slot, so nothing can match it.
-    known = ~(np.arange(_SLOTS, dtype=np.uint64) << _SLOT_SHIFT)
-    known[slots] = hashes[first * step]
-    position: Ints = np.zeros(_SLOTS, dtype=np.min_scalar_type(len(slots)))
-    position[slots] = np.arange(len(slots))
-    codes: Ints = np.empty_like(position, shape=len(column))
+    slots, first = np.unique(hashes[::step].astype(np.uint16), return_index=True)
+    # A slot is a hash's low bits. Those of its entry carry the code instead, which XOR uncovers.
+    entries = hashes[first * step] ^ np.arange(len(slots), dtype=np.uint64)
+    known = np.full(_SLOTS, ~entries[0])
+    known[slots] = entries
+    codes: Ints = np.empty(len(column), dtype=np.min_scalar_type(len(slots)))
     missed = np.empty(len(column), bool)
-    for rows in row_chunks(len(column), _SLOTS):
-        slot = (hashes[rows] >> _SLOT_SHIFT).view(np.int64)
-        position.take(slot, out=codes[rows], mode="clip")
-        np.not_equal(known.take(slot, mode="clip"), hashes[rows], out=missed[rows])
+    for rows in row_chunks(len(column), _CACHED_HASHES):
+        found = known.take((hashes[rows] & (_SLOTS - 1)).view(np.int64), mode="wrap")
+        found ^= hashes[rows]
+        codes[rows], missed[rows] = found, found >= len(slots)
     values = column.gather(first * step)
     if not missed.any():
         return values, codes

@@ -1,13 +1,27 @@
 """Take pandas, Polars and Arrow tables in, and give results back in the same kind."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from obligor.data import limits
-from obligor.data.names import column_names
+from obligor.data.dictionary import is_text
+from obligor.data.names import Names, column_names
 from obligor.errors import ObligorError
+
+Unread: TypeAlias = Callable[[Names, Collection[str]], Collection[str]]
+"""From a table's columns, and those that may hold text, to those that a job will not read."""
+
+
+def read_all(names: Names, texts: Collection[str]) -> Collection[str]:
+    """No column is unread."""
+    return ()
+
+
+def unread_in(schema: Mapping[str, pl.DataType], name: str, unread: Unread) -> Collection[str]:
+    """The unread columns of a table with this schema."""
+    return unread(Names(schema, name), {each for each, dtype in schema.items() if is_text(dtype)})
 
 
 def is_pandas(table: object) -> bool:
@@ -18,11 +32,15 @@ def is_pandas(table: object) -> bool:
     )
 
 
-def to_polars(table: Any, name: str) -> pl.DataFrame:
-    """The table in Polars, with tidy column names."""
+def to_polars(table: Any, name: str, unread: Unread = read_all) -> pl.DataFrame:
+    """The table in Polars, with tidy column names. It may lack those that are `unread`."""
     if is_pandas(table):
-        labels, columns = list(table.columns), [_from_pandas(each) for _, each in table.items()]
-    elif hasattr(table, "column_names") and hasattr(table, "__arrow_c_stream__"):
+        names = _tidy_names(list(table.columns), name)
+        kinds = zip(names, table.dtypes, strict=True)
+        skipped = unread(Names(names, name), {n for n, each in kinds if each.kind not in "iufmM"})
+        wanted = [(at, label) for at, label in enumerate(names) if label not in skipped]
+        return pl.DataFrame([_from_pandas(table.iloc[:, at]).alias(label) for at, label in wanted])
+    if hasattr(table, "column_names") and hasattr(table, "__arrow_c_stream__"):
         labels, columns = table.column_names, [pl.Series(each) for each in table.columns]
     elif isinstance(table, pl.DataFrame | pl.LazyFrame | Mapping):
         frame = _collected(table)
@@ -31,9 +49,13 @@ def to_polars(table: Any, name: str) -> pl.DataFrame:
         raise ObligorError(
             f"Expected a path or a pandas, Polars or Arrow table, not {type(table).__name__}."
         )
-    limits.check_columns(name, len(labels))
-    names = column_names(labels, name)
+    names = _tidy_names(labels, name)
     return pl.DataFrame([column.alias(label) for column, label in zip(columns, names, strict=True)])
+
+
+def _tidy_names(labels: Sequence[object], name: str) -> list[str]:
+    limits.check_columns(name, len(labels))
+    return column_names(labels, name)
 
 
 def _collected(table: pl.DataFrame | pl.LazyFrame | Mapping[str, Any]) -> pl.DataFrame:

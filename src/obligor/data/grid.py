@@ -88,13 +88,17 @@ def tidy_rows(
         raise ObligorError(f"{name}, line {header_line}: the header is empty.")
     skipped = summary_rows(records)
     notes += [f"Skipped line {each.line}, a total or remark: {each.text}." for each in skipped]
+    if repeats := records.fold(lambda batch: _repeated_headers(batch, header, named)):
+        notes.append(f"Skipped the header where it is repeated, first on line {repeats[0]}.")
     # With one column, an empty line among the others is a blank value.
     last = (
         records.fold(lambda b: b[LINE].filter(b[FILLED]).tail(1).to_list())
         if len(header) == 1
         else []
     )
-    body = _Body(named[-1] + 1, len(header), [each.line for each in skipped], max(last, default=0))
+    body = _Body(
+        named[-1] + 1, len(header), [each.line for each in skipped] + repeats, max(last, default=0)
+    )
     ragged = records.fold(lambda b: records_where(b, body.ragged(b), most=1))
     if ragged and not mark_ragged:
         raise _ragged_refusal(records, body, ragged[0], name)
@@ -111,6 +115,16 @@ def tidy_rows(
         return found
 
     return records.map(table), notes
+
+
+def _repeated_headers(batch: Batch, header: Sequence[str | None], named: list[int]) -> list[int]:
+    """The lines that hold the header again, as files that were joined end to end do."""
+    for position in reversed(named):  # the first cell may have gained a byte-order mark
+        cells = batch.to_series(position)
+        cells = cells if position else cells.str.strip_chars('\ufeff"')
+        if len(named) < 2 or (batch := batch.filter(cells == header[position])).is_empty():
+            return []
+    return batch[LINE].to_list()
 
 
 @dataclass(frozen=True)

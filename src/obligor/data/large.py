@@ -275,6 +275,10 @@ def _joined(
                     )
                 yield numbered(conformed(batch, shared.check(part, batch.schema), shared.schema))
 
+    def widened(batch: Batch) -> Batch:
+        """A later part may have widened a type."""
+        return conformed(batch, {}, shared.schema)
+
     if streams:
-        return spilled(batches()), shared.schema
-    return MemoryRows.of(stack(batches()), reading.batch_rows), shared.schema
+        return spilled(batches()).map(widened), shared.schema
+    return MemoryRows.of(stack(map(widened, list(batches()))), reading.batch_rows), shared.schema

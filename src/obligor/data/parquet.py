@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from obligor.data import limits
-from obligor.data.frames import to_polars
+from obligor.data.frames import Unread, read_all, unread_in
 from obligor.data.names import ROW, column_names
 from obligor.data.parts import Part, SharedColumns, conformed
 from obligor.engine import Batch
@@ -30,12 +30,21 @@ def _scan(source: Path | bytes) -> pl.LazyFrame:
     return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
 
-def read_parquet(source: Path | bytes, name: str) -> pl.DataFrame:
-    """The whole file."""
+def _schema(source: Path | bytes, name: str) -> dict[str, pl.DataType]:
+    """Under tidy names."""
     with _refusing_damage(name):
-        limits.check_columns(name, len(_scan(source).collect_schema()))
-        frame = _scan(source).collect()
-    return to_polars(frame, name)
+        schema = _scan(source).collect_schema()
+    limits.check_columns(name, len(schema))
+    return dict(zip(column_names(schema.names(), name), schema.dtypes(), strict=True))
+
+
+def read_parquet(source: Path | bytes, name: str, unread: Unread = read_all) -> pl.DataFrame:
+    """The whole file, but for the columns that are `unread`."""
+    schema = _schema(source, name)
+    skipped = unread_in(schema, name, unread)
+    wanted = [pl.nth(at).alias(each) for at, each in enumerate(schema) if each not in skipped]
+    with _refusing_damage(name):
+        return _scan(source).select(wanted).collect()
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -55,12 +64,10 @@ class ParquetFile:
 
     @classmethod
     def of(cls, part: Part) -> "ParquetFile":
+        schema = _schema(part.path, part.name)
         with _refusing_damage(part.name):
-            schema = _scan(part.path).collect_schema()
             rows = _scan(part.path).select(pl.len()).collect().item()
-        limits.check_columns(part.name, len(schema))
-        tidy = dict(zip(column_names(schema.names(), part.name), schema.dtypes(), strict=True))
-        return cls(replace(part, path=part.path.resolve()), rows, tidy, _stamp(part.path))
+        return cls(replace(part, path=part.path.resolve()), rows, schema, _stamp(part.path))
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from obligor.engine import Batch
 from obligor.errors import ObligorError, listed, quoted
 
 _PATTERN = re.compile(r"[*?\[]")
+_PLAIN_NUMBERS = {pl.Int8(), pl.Int16(), pl.Int32(), pl.Int64(), pl.Float64()}
 _HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
 LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db", "desktop.ini"}
 _KEEPS_OLD_ROWS = (
@@ -170,6 +171,10 @@ class SharedColumns:
             self.schema[name], self._first[name] = dtype, part.name
         elif dtype != known and is_text(dtype) and is_text(known):
             self.schema[name] = pl.String()
+        elif dtype != known and {dtype, known} <= _PLAIN_NUMBERS:
+            # pandas saves whole numbers as doubles in a part where one is blank.
+            whole = dtype.is_integer() and known.is_integer()
+            self.schema[name] = pl.Int64() if whole else pl.Float64()
         elif dtype not in (known, pl.Null):
             raise ObligorError(
                 f"{self._table}: column {quoted(name)} is {dtype} in the part {part.name}, but "
@@ -177,10 +182,17 @@ class SharedColumns:
             )
 
 
+def _as(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.Float64 and column.dtype == pl.Int64 and (column.abs() > 2**53).any():
+        raise ObligorError(
+            f"Column {quoted(column.name)} has whole numbers of 16 digits or more, which another "
+            "part holds as doubles, so digits are lost. Save it as text in every part."
+        )
+    return column if column.dtype == dtype else column.cast(dtype)
+
+
 def conformed(batch: Batch, names: Mapping[str, str], schema: Mapping[str, pl.DataType]) -> Batch:
     """A part's batch with the table's names, types and order of columns."""
     own = {names.get(each.name, each.name): each for each in batch}
-    columns = [
-        own.pop(name).cast(dtype).alias(name) for name, dtype in schema.items() if name in own
-    ]
+    columns = [_as(own.pop(n).alias(n), dtype) for n, dtype in schema.items() if n in own]
     return pl.DataFrame([*columns, *(own[name] for name in sorted(own))])

@@ -25,6 +25,8 @@ _NUMBER_OR_DATE = (
     r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
 )
 _SURELY_DECIMAL = re.compile(r"^-?0?\.[0-9]|\.([0-9]{1,2}|[0-9]{4,})$")
+_TIDY_WORDS = re.compile(r"[A-Za-z]([ -~]*[!-~])?")
+_FLAGS = ["true", "false"]
 _QUICKER_IN_PYTHON = 200
 
 
@@ -96,12 +98,14 @@ def survey(column: pl.Series, blanks: Collection[str], century_from: int) -> Sur
         return plain
     values, codes = distinct(column)
     rows = np.bincount(codes, minlength=len(values))
+    if len(values) <= _QUICKER_IN_PYTHON and (plain := _plain_words(values, rows, blanks)):
+        return plain
     cells = numbers.normalised(values)
     lower = cells.str.to_lowercase()
     filled = ~lower.is_in(list(blanks)).fill_null(True).to_numpy() & (rows > 0)
     cells, lower, rows = cells.filter(filled), lower.filter(filled), rows[filled]
 
-    masks = {Form.FILLED: rows > 0, Form.BOOLEAN: lower.is_in(["true", "false"]).to_numpy()}
+    masks = {Form.FILLED: rows > 0, Form.BOOLEAN: lower.is_in(_FLAGS).to_numpy()}
     seen = {Seen.WORDS: lower}
     found = Survey()
     if cells.str.contains(_NUMBER_OR_DATE).any():
@@ -175,6 +179,20 @@ def _date_survey(cells: pl.Series, rows: Ints, century_from: int) -> Survey:
             seen[Seen.SECOND_FIELDS].add(str(day_first.month))
             seen[Seen.YEARS].add(str(day_first.year))
     return Survey(forms, {kind: _few(values) for kind, values in seen.items()})
+
+
+def _plain_words(values: pl.Series, rows: Ints, blanks: Collection[str]) -> Survey | None:
+    """The same survey without Polars' cost per call, for a few tidy words."""
+    words = Counter[str]()
+    for cell, count in zip(values.to_list(), rows.tolist(), strict=True):
+        if cell is not None and count:
+            if not _TIDY_WORDS.fullmatch(cell) or re.search(_NUMBER_OR_DATE, cell):
+                return None
+            words[cell.lower()] += count
+    filled = {word: count for word, count in words.items() if word not in blanks}
+    flags = sum(words[word] for word in _FLAGS if word in filled)
+    forms = Counter({Form.FILLED: sum(filled.values()), Form.BOOLEAN: flags})
+    return Survey(forms, {Seen.WORDS: _few(filled)})
 
 
 def _plain_numbers(column: pl.Series, blanks: Collection[str]) -> Survey | None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from obligor.data import limits
 from obligor.data.delimited import read_delimited
-from obligor.data.frames import to_polars
+from obligor.data.frames import Unread, read_all, to_polars, unread_in
 from obligor.data.large import distributed, open_files, open_spark
 from obligor.data.names import INTERNAL, LINE, PART, ROW, Names
 from obligor.data.parquet import read_parquet
@@ -60,19 +60,24 @@ def cell_place(name: str, batch: Batch, column: str, index: int) -> str:
     return f"{name}, column {quoted(column)}, {row_place(batch, index)}"
 
 
-def open_table(source: Source, reading: Reading, mark_ragged: bool = False) -> Table:
-    """The rows of a file or of a table in memory. Ragged rows are refused, or else marked."""
+def open_table(
+    source: Source, reading: Reading, mark_ragged: bool = False, unread: Unread = read_all
+) -> Table:
+    """The rows of a file or of a table in memory. Ragged rows are refused, or else marked.
+
+    Columns that are `unread` are left out where that saves work.
+    """
     if isinstance(source, Table):
         return source
     if large := _open_large(source, reading, mark_ragged):
-        return large
+        return replace(large, rows=large.rows.without(unread_in(large.schema, large.name, unread)))
     notes: list[str] = []
     points_may_group = False
     if isinstance(source, str | os.PathLike):
-        name = Path(source).name
-        frame, notes, points_may_group = _read_file(Path(source).expanduser(), reading, mark_ragged)
+        name, path = Path(source).name, Path(source).expanduser()
+        frame, notes, points_may_group = _read_file(path, reading, mark_ragged, unread)
     else:
-        name, frame = IN_MEMORY, to_polars(source, IN_MEMORY)
+        name, frame = IN_MEMORY, to_polars(source, IN_MEMORY, unread)
     schema = {key: kind for key, kind in frame.schema.items() if not key.startswith(INTERNAL)}
     rows = MemoryRows.of(frame.with_row_index(ROW, offset=1), reading.batch_rows)
     return Table(name, distributed(rows, reading), schema, tuple(notes), points_may_group)
@@ -97,7 +102,7 @@ def _open_large(source: Source, reading: Reading, mark_ragged: bool) -> Table | 
 
 
 def _read_file(
-    path: Path, reading: Reading, mark_ragged: bool
+    path: Path, reading: Reading, mark_ragged: bool, unread: Unread = read_all
 ) -> tuple[pl.DataFrame, list[str], bool]:
     """The kind of file is told from its content, since extensions are often wrong."""
     require_file(path)
@@ -105,7 +110,7 @@ def _read_file(
     if is_query(path):
         return read_query(decode(read_bytes(path), name, reading.encoding), name), [], False
     if path.suffix.lower() == ".parquet":
-        return read_parquet(path, name), [], False
+        return read_parquet(path, name, unread), [], False
     limits.check_unpacked(name, size, size)
     content = unpack(read_bytes(path), name)
     if content.startswith(b"{") and b'"obligor-card"' in content[:100]:

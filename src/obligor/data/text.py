@@ -55,9 +55,6 @@ class Categories:
         """The rows that hold exactly this value."""
         return np.array([each == value for each in self.values], dtype=bool)[self.codes]
 
-    def to_series(self, name: str) -> pl.Series:
-        return encoded(name, pl.Series(self.values, dtype=pl.String), self.codes)
-
 
 def categories(column: pl.Series, blanks: Collection[str] = BLANKS) -> Categories:
     """Any column as categories."""
@@ -72,3 +69,12 @@ def categories(column: pl.Series, blanks: Collection[str] = BLANKS) -> Categorie
     if not is_text(column.dtype):
         cells = [cell and Unspelt(cell) for cell in cells]
     return Categories(cells, codes)
+
+
+def cleaned(column: pl.Series, blanks: Collection[str] = BLANKS) -> pl.Series:
+    """Any column as text with a dictionary, without padding, and null where it is blank."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Enum) and all(clean(v, blanks) == v for v in dtype.categories):
+        return column
+    found = categories(column, blanks)
+    return encoded(column.name, pl.Series(found.values, dtype=pl.String), found.codes)

@@ -92,7 +92,7 @@ def _uniform_cells(workbook: "ExcelReader", sheet: str) -> _Cells | None:
 
     try:
         loaded = workbook.load_sheet(
-            sheet, header_row=0, schema_sample_rows=None, dtype_coercion="strict"
+            sheet, header_row=0, skip_rows=0, schema_sample_rows=None, dtype_coercion="strict"
         )
         batch, faults = loaded.to_arrow_with_errors()
     except fastexcel.FastExcelError:

@@ -13,8 +13,8 @@ def row_chunks(rows: int, size: int = CACHED_ROWS) -> list[slice]:
 
 
 def look_up(table: np.ndarray, index: Ints) -> np.ndarray:
-    """`table[index]`, for indexes that are known to be in range."""
+    """`table[index]`, for indexes that are known to be in range. Wrapping is the quickest mode."""
     found = np.empty(len(index), dtype=table.dtype)
     for rows in row_chunks(len(index)):
-        table.take(index[rows], out=found[rows], mode="clip")
+        table.take(index[rows], out=found[rows], mode="wrap")
     return found

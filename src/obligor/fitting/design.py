@@ -90,7 +90,7 @@ class Design:
                 features = np.empty((len(names) + 1, rows.stop - rows.start))
                 features[0] = 1
                 for table, own, out in zip(tables, cells, features[1:], strict=True):
-                    table.take(own[rows], out=out, mode="clip")
+                    table.take(own[rows], out=out, mode="wrap")
                 count = 1.0 if each.count is None else each.count[rows]
                 weight = None if each.weight is None else each.weight[rows] / mean_weight
                 return derivatives_of(features, coefficients, each.bad[rows], count, weight)

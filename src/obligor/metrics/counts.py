@@ -147,15 +147,18 @@ class RiskCounts:
 
 def area_and_gap(risk: Floats, outcomes: Outcomes) -> tuple[float, float]:
     """AUC and KS alone. Both need the goods only at the risks of bads, which is far less work."""
-    bad, mass = outcomes.bad, outcomes.mass
-    bads = RiskCounts.of(risk[bad], Outcomes(bad[bad], None if mass is None else mass[bad], None))
-    goods = risk[~bad]
-    order = None if mass is None else goods.argsort()
+    bad, good, mass = outcomes.bad_rows, np.flatnonzero(~outcomes.bad), outcomes.mass
+    only_bads = Outcomes(outcomes.bad[bad], None if mass is None else mass[bad], None)
+    bads, goods, weight = RiskCounts.of(risk[bad], only_bads), risk.take(good), None
+    if mass is not None:
+        weight = np.zeros(len(goods) + 1)
+        mass.take(good).take(goods.argsort()).cumsum(out=weight[1:])
     goods.sort()
-    weight = None if mass is None else np.append(0, mass[~bad][order].cumsum())
+    first = goods.searchsorted(bads.risk)
+    last, tied = first.copy(), goods.take(first, mode="clip") == bads.risk
+    last[tied] = goods.searchsorted(bads.risk[tied], "right")
     below, up_to = (
-        rank / len(goods) if weight is None else weight[rank] / weight[-1]
-        for rank in (goods.searchsorted(bads.risk), goods.searchsorted(bads.risk, "right"))
+        rank / len(goods) if weight is None else weight[rank] / weight[-1] for rank in (first, last)
     )
     steps = bads.bads / bads.total_bads
     gap = max((below - (bads.bads_up_to - steps)).max(), (bads.bads_up_to - up_to).max())

@@ -9,7 +9,7 @@ import polars as pl
 
 from obligor.arrays import Ints
 from obligor.data.column_type import as_floats
-from obligor.data.text import categories
+from obligor.data.text import categories, cleaned
 from obligor.engine import Batch, Rows
 
 BLANK, OTHER = "(blank)", "(other)"
@@ -45,7 +45,7 @@ def segmenter(rows: Rows, column: str, min_loans: int, most: int = _MOST_SEGMENT
         if values.dtype.is_numeric():
             values = values.cast(pl.Float64).fill_nan(None)
         else:
-            values = categories(values).to_series(column).cast(pl.String)
+            values = cleaned(values).cast(pl.String)
         loans = batch.get_column("count", default=1)
         sums = pl.DataFrame({"value": values}).with_columns(loans=loans).drop_nulls()
         return Counter(dict(sums.group_by("value").agg(pl.col("loans").sum()).iter_rows()))

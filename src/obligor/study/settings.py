@@ -1,6 +1,7 @@
 """A study, put together from its sections. The study file and the Python keywords share it."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypedDict
 
@@ -130,11 +131,15 @@ class Recipe(Labelling):
 
     def binning_of(self, feature: str) -> FeatureBinning:
         """A feature's own settings over the general ones."""
-        own = self.bins.get(feature)
-        given = {key: getattr(own, key) for key in own.model_fields_set} if own else {}
-        return FeatureBinning.model_construct(
-            **{**dict(self.binning), "special": self.special, **given}
-        )
+        if (own := self.bins.get(feature)) is None:
+            return self._general_binning
+        given = {key: getattr(own, key) for key in own.model_fields_set}
+        return FeatureBinning.model_construct(**dict(self._general_binning) | given)
+
+    @cached_property
+    def _general_binning(self) -> FeatureBinning:
+        values: dict[str, Any] = dict(self.binning, special=self.special)
+        return FeatureBinning.model_construct(**values)
 
 
 class Study(Recipe):

@@ -3,20 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from obligor.card.file import CardSource, as_card
-from obligor.card.inputs import find_inputs
-from obligor.card.model import Card
+from obligor.card.inputs import unread_by
 from obligor.card.scoring import FLAG_SEPARATOR, RESULTS, OnInvalid, score_table
-from obligor.data.dictionary import is_text
-from obligor.data.names import ROW
+from obligor.data.names import ROW, Names
 from obligor.data.parts import refuse_to_join_parts
-from obligor.data.table import Source, Table, open_table
+from obligor.data.table import Source, open_table
 from obligor.engine import Batch
 from obligor.errors import ObligorError
 from obligor.files import refuse_to_overwrite
@@ -56,15 +55,11 @@ def score(
     if isinstance(data, str | os.PathLike):
         refuse_to_join_parts(out, Path(data).expanduser())
     card, reading = as_card(card), Reading.checked(read or {}, where="read")
-    table = open_table(data, reading, mark_ragged=on_invalid == "flag")
-    id_column = table.names.get(card.id) if card.id else None
-    asked_for = [
-        table.names.find(name, "keep") for name in ([keep] if isinstance(keep, str) else keep)
-    ]
-    kept = list(dict.fromkeys(filter(None, [id_column, *asked_for])))
-    scored = score_table(
-        card.compiled, _narrowed(table, card, kept), reading, on_invalid, kept, reasons
-    )
+    kept_in = partial(_kept, card.id, [keep] if isinstance(keep, str) else keep)
+    unread = unread_by(card.compiled.inputs, kept_in)
+    table = open_table(data, reading, on_invalid == "flag", unread)
+    kept = kept_in(table.names)
+    scored = score_table(card.compiled, table, reading, on_invalid, kept, reasons)
     rows = scored.rows.map(lambda b: b.drop(ROW) if "row" in kept else b.rename({ROW: "row"}))
     sizes, flags, decisions = Counter[str](), Counter[str](), Counter[str]()
 
@@ -84,14 +79,10 @@ def score(
     )
 
 
-def _narrowed(table: Table, card: Card, kept: list[str]) -> Table:
-    """The table without the columns that scoring will not read."""
-    inputs = find_inputs(card.compiled.inputs, table.names)
-    texts = [name for name, dtype in table.schema.items() if is_text(dtype)]
-    # How a number or date is written in text may have to be settled by the other text columns.
-    parses = any(card.compiled.inputs[n].kind != "text" and c in texts for n, c in inputs.items())
-    unread = set(table.schema).difference(inputs.values(), kept, texts if parses else ())
-    return replace(table, rows=table.rows.without(unread))
+def _kept(id_column: str | None, keep: Sequence[str], names: Names) -> list[str]:
+    """The columns to write beside the results. The id may be absent."""
+    asked_for = [names.find(name, "keep") for name in keep]
+    return list(dict.fromkeys(filter(None, [id_column and names.get(id_column), *asked_for])))
 
 
 def _holds_only_scores(path: Path) -> bool:

@@ -70,7 +70,7 @@ class Model:
         each, log_odds = Outcomes.of(part), np.full(len(part), self.values[0])
         cells = [part[name].to_numpy().astype(np.intp) for name in self.layout]
         for own, where in zip(cells, self.layout.values(), strict=True):
-            log_odds += self.values[where].take(own, mode="clip")
+            log_odds += self.values[where].take(own, mode="wrap")
         sign, mass = 1.0 - 2.0 * each.bad, self.scale * (1.0 if each.mass is None else each.mass)
         odds_against = np.exp(np.clip(-sign * log_odds, -500, 500))
         miss = mass * odds_against / (1 + odds_against)
