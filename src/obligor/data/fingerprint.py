@@ -11,7 +11,7 @@ from obligor.data.column_type import as_floats
 from obligor.data.dictionary import is_text
 from obligor.data.names import name_key
 from obligor.data.text import categories
-from obligor.engine import Batch, parallel
+from obligor.engine import Batch, look_up, parallel, row_chunks
 
 Hashes = NDArray[np.uint64]
 
@@ -47,9 +47,10 @@ def _column_hashes(column: pl.Series) -> Hashes:
     if is_text(column.dtype):
         found = categories(column)
         sums = np.array([_checksum(v.lower()) if v else 0 for v in found.values], dtype=np.uint64)
-        return (mix(sums + salt) * (sums > 0))[found.codes]
-    values = as_floats(column) + 0.0  # -0.0 becomes 0.0
-    hashes = mix(values.view(np.uint64) + salt)
+        return look_up(mix(sums + salt) * (sums > 0), found.codes)
+    values, hashes = as_floats(column), np.empty(len(column), dtype=np.uint64)
+    for rows in row_chunks(len(column)):
+        hashes[rows] = mix((values[rows] + 0.0).view(np.uint64) + salt)  # -0.0 becomes 0.0
     if column.dtype.is_integer() and (np.abs(values) > 2**53).any():
         # A double drops the last digits of a long id.
         last = (column % 4096).fill_null(0).to_numpy().astype(np.uint64)

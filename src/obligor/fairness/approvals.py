@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.optimize import bisect
 
 from obligor.arrays import Floats
 from obligor.metrics.intervals import Interval, z_of
@@ -59,6 +58,8 @@ def impact_ratio(group: Rate, reference: Rate, confidence: float) -> Interval | 
     centre = math.log(value) if value else -_WIDEST_LOG_RATIO
 
     def end(side: int) -> float:
+        from scipy.optimize import bisect  # slow to load, and most builds have no groups
+
         def excess(log_ratio: float) -> float:
             # At the estimate z is 0, though with rates of 1 its formula gives 0 / 0.
             found = 0 if log_ratio == centre else _score(math.exp(log_ratio), group, reference)
