@@ -202,3 +202,8 @@ def test_a_few_words_are_surveyed_as_many_are(cells):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(survey, "_QUICKER_IN_PYTHON", 0)
         assert quick == found()
+
+
+@pytest.mark.parametrize("batch_rows", [1, 100])
+def test_a_number_beyond_doubles_still_shows_its_decimal_mark(batch_rows):
+    assert typed("007", ".1e400", batch_rows=batch_rows) == [7, float("inf")]

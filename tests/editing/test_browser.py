@@ -189,7 +189,8 @@ def test_names_stay_text_and_the_page_fits_a_phone(open_bench, book):
     bench.page.wait_for_selector("#periods .scatterlayer .trace")
     point = bench.page.locator("#periods .point").first
     assert point.evaluate("point => getComputedStyle(point).translate") == "none"
-    assert any(bin_ == odd for _, bin_, _ in bench.card())
+    label = '"<img src=x> ""\'#% {{7}}"'  # in quotes, since it holds one
+    assert any(bin_ == label for _, bin_, _ in bench.card())
     assert bench.page.locator("img").count() == 0
     assert bench.page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -15,6 +15,7 @@ _UNIT = rf" ?((?i:(?:day|week|month|mth|mo|year|yr|mile)s?|km|kg|sqm|sqft|kr|{_C
 _DIGITS = rf"(?:[A-Za-z]\.)?([.,]?[0-9](?:[0-9.,'’ ]*[0-9])?{_EXPONENT})"
 _LAST_UNIT = _UNIT + r"\)?-?$"
 _NEGATIVE = r"^[^0-9]*[-(]|-$"
+_INFINITY = r"^[-+]?(?i:inf|infinity)$"
 _SPACING = " '’"
 
 
@@ -43,8 +44,7 @@ def normalised(cells: pl.Series) -> pl.Series:
 
 def fits(cells: pl.Series, mark: Mark) -> pl.Series:
     """Which normalised cells are numbers when `mark` is the decimal mark."""
-    infinite = cells.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
-    return cells.str.contains(_PATTERNS[mark]).fill_null(False) | infinite
+    return cells.str.contains(f"{_PATTERNS[mark]}|{_INFINITY}").fill_null(False)
 
 
 def units(cells: pl.Series) -> pl.Series:
