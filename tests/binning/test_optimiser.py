@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import proportions_ztest
 
 from obligor.binning.optimiser import best_partition
 from obligor.data.loans import Totals
-from obligor.study.settings import Binning
+from obligor.study.binning import Binning
 
 MOVES = {
     "ascending": [(), (1,)],

@@ -12,7 +12,7 @@ import obligor
 from obligor import ObligorError
 from obligor.binning.optimiser import best_partition
 from obligor.data.loans import Totals
-from obligor.study.settings import Binning
+from obligor.study.binning import Binning
 from tests.tables import shuffled
 
 STABLE = {"date": "day", "binning": {"stable": True}}

@@ -141,6 +141,8 @@ class TestConventions:
         card = obligor.fit(counted_table((20, 500, 20), (80, 500, 100)), "bad")
         with pytest.raises(ObligorError, match="'85%' is a percentage, but"):
             card.score_one({"x": "85%"})
+        with pytest.raises(ObligorError, match="is a percentage, but"):
+            card.score({"x": ["85\N{FULLWIDTH PERCENT SIGN}"]})
 
     @pytest.mark.parametrize(
         ("texts", "typed"), [(("01", "02"), (1, 2.0)), (("Y", "N"), (True, False))]

@@ -17,7 +17,7 @@ from obligor.data import delimited, large, limits
 from obligor.data.names import LINE, ROW
 from obligor.data.table import open_table
 from obligor.engine import MemoryRows, collect
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 HEAD = "Loans\n\nid,amount,note,\n" + "".join(f"a{n},{n},fine,\n" for n in range(220))
 TABLE = pl.DataFrame({"id": range(30), "home": ["rent", "own", None] * 10})

@@ -16,7 +16,7 @@ from obligor.data.names import ROW
 from obligor.data.table import open_table
 from obligor.engine import collect, left_join, watching
 from obligor.engine import spark as engine
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 NUMBERS = pl.DataFrame({"value": range(400)}).with_columns(key=pl.col("value") * 37 % 101)
 

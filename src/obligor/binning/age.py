@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from obligor.binning.number_tally import NumberTally
 from obligor.card.rules import InRange, Rule
 from obligor.data import vocabulary
-from obligor.study.settings import Shape
+from obligor.study.binning import Shape
 
 if TYPE_CHECKING:
     from obligor.binning.binned import Binned

@@ -17,7 +17,8 @@ from obligor.card.rules import Rule
 from obligor.data.loans import Totals
 from obligor.errors import ObligorError, quoted
 from obligor.metrics.counts import RiskCounts
-from obligor.study.settings import FeatureBinning, Recipe, Shape
+from obligor.study.binning import FeatureBinning, Shape
+from obligor.study.settings import Recipe
 
 _SHAPES = {(): "flat", (1,): "ascending", (-1,): "descending", (1, -1): "peak", (-1, 1): "valley"}
 _SIZE_LIMITS = ("min_share", "min_rows", "min_bads", "max_p")

@@ -11,7 +11,7 @@ from obligor.binning.woe import bad_rates
 from obligor.card.rules import InCategories, IsMissing, Rule
 from obligor.data.text import category_key, cell_text, clean
 from obligor.errors import listed, nearest, quoted
-from obligor.study.settings import FeatureBinning
+from obligor.study.binning import FeatureBinning
 
 
 def least_loans_to_name(settings: FeatureBinning, loans: float) -> float:

@@ -15,7 +15,7 @@ from obligor.binning.sentinels import sentinel_note
 from obligor.card.rules import InRange, IsCode, IsMissing, Rule, Test
 from obligor.data.text import cell_text
 from obligor.errors import quoted
-from obligor.study.settings import Shape
+from obligor.study.binning import Shape
 
 MISSING = "missing"
 

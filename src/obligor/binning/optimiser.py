@@ -19,7 +19,7 @@ from obligor.arrays import Floats, Ints, Mask
 from obligor.binning.periods import reversed_in_a_period, z_of_difference
 from obligor.binning.woe import bad_rates, weights_of_evidence
 from obligor.data.loans import Totals
-from obligor.study.settings import Binning, Shape
+from obligor.study.binning import Binning, Shape
 
 Direction: TypeAlias = Literal[1, -1, 0]
 """The bad rate rises, falls, or does either from one bin to the next."""

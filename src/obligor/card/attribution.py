@@ -16,7 +16,7 @@ from obligor.card.scoring import table_coder
 from obligor.data.table import Table
 from obligor.engine import Batch, Rows, look_up
 from obligor.errors import ObligorError
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 if TYPE_CHECKING:
     from obligor.card.model import Card

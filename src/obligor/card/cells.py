@@ -16,7 +16,7 @@ from obligor.data.table import open_table
 from obligor.data.text import Categories, clean
 from obligor.engine import collect
 from obligor.errors import ObligorError, quoted
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 APPLICANT = "The applicant"
 REMEMBERED_CELLS = 4096

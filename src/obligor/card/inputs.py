@@ -20,7 +20,7 @@ from obligor.data.text import categories
 from obligor.data.typed import ambiguity, survey_columns
 from obligor.engine import Batch, ByKey, Rows
 from obligor.errors import ObligorError, listed, nearest, quoted
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 _LARGE_FRACTION = 1.5
 

@@ -39,7 +39,7 @@ from obligor.engine.spark_tables import as_frame, is_spark
 from obligor.errors import counted
 from obligor.files import write_text
 from obligor.study.formula import columns_in
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 from obligor.study.values import Value
 
 FORMAT = "obligor-card"

@@ -21,7 +21,7 @@ from obligor.data.text import cell_text
 from obligor.data.typed import type_table
 from obligor.engine import collect
 from obligor.errors import ObligorError, listed, quoted
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 from obligor.study.values import Value
 
 _REQUIRED = {

@@ -21,7 +21,7 @@ from obligor.data.text import Categories
 from obligor.engine import Batch, Rows, look_up, parallel, row_chunks
 from obligor.errors import ObligorError, quoted
 from obligor.study.formula import columns_in
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 OnInvalid: TypeAlias = Literal["error", "flag"]
 FLAG_SEPARATOR = "; "
@@ -200,8 +200,12 @@ def score_cells(card: Compiled, cells: Sequence[Ints], invalid: dict[str, Mask])
 
     raised = [(flag_text(name, "invalid"), mask) for name, mask in invalid.items()]
     for term, own in zip(card.terms, cells, strict=True):
+        # Flagged cells are mostly the last ones, which one quick pass can rule out.
+        last = own.max(initial=0) if term.flags else 0
         for text in dict.fromkeys(term.flags.values()):
-            mask = _in_cells(own, [cell for cell, flag in term.flags.items() if flag == text])
+            mask = _in_cells(
+                own, [c for c, flag in term.flags.items() if flag == text and c <= last]
+            )
             if mask is not None:
                 raised.append((text, mask & ~unreadable if invalid else mask))
     return pl.DataFrame([*results, _flag_column(raised, rows)])

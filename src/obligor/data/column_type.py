@@ -1,5 +1,6 @@
 """How one column is read. A card stores this for each of its inputs."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -10,7 +11,7 @@ from obligor.data import numbers, text
 from obligor.data.dates import parse_dates
 from obligor.data.dictionary import distinct, is_text
 from obligor.errors import quoted
-from obligor.study.settings import Kind, Reading
+from obligor.study.reading import Kind, Reading
 from obligor.study.values import Value
 
 BOOLEANS = {
@@ -63,7 +64,7 @@ class ColumnType(Value):
             return f"{quoted(cell)} is not a date{order[self.day_first]}"
         if self.largest_fraction:
             return f"{quoted(cell)} is not a percentage such as 12.5%, or a fraction such as 0.125"
-        if not self.takes_percent and "%" in str(cell):
+        if not self.takes_percent and re.search(numbers.PERCENT, str(cell)):
             return f"{quoted(cell)} is a percentage, but the card was built on plain numbers"
         if self.decimal == "," or "," in str(cell):
             mark = "point" if self.decimal == "." else "comma"
@@ -104,7 +105,7 @@ def _misscaled(column: pl.Series, values: pl.Series, type_: ColumnType) -> Mask 
         return None
     signed = np.zeros(len(column), dtype=bool)
     if is_text(column.dtype):
-        signed = column.cast(pl.String).str.contains("%", literal=True).fill_null(False).to_numpy()
+        signed = column.cast(pl.String).str.contains(numbers.PERCENT).fill_null(False).to_numpy()
     if type_.largest_fraction is not None:
         signed = ~signed & (np.abs(as_floats(values)) > type_.largest_fraction)
     return signed if signed.any() else None

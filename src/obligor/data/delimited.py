@@ -17,7 +17,7 @@ from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy, tidy_rows
 from obligor.data.names import column_names
 from obligor.engine import Rows, batches_of, spilled
 from obligor.errors import ObligorError
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 # Where two fit equally well, the earlier wins: commas also occur inside numbers and titles.
 _SEPARATORS = "\t|;,"

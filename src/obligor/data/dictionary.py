@@ -11,6 +11,7 @@ from obligor.arrays import Ints
 from obligor.engine import look_up, row_chunks
 
 _SAMPLE_ROWS = 4096
+_QUICKER_IN_PYTHON = 2000
 _SLOTS = 2**16
 _CACHED_HASHES = 2**15
 
@@ -27,12 +28,17 @@ def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
         if column.has_nulls():
             return values.extend_constant(None, 1), codes.fill_null(len(values)).to_numpy()
         return values, codes.to_numpy()
-    if dtype == pl.String and len(column) > 4 * _SAMPLE_ROWS:
+    if dtype == pl.String and len(column) > _SAMPLE_ROWS:
         return _distinct_by_hash(column)
     return _distinct_by_text(column)
 
 
 def _distinct_by_text(column: pl.Series) -> tuple[pl.Series, Ints]:
+    if len(column) <= _QUICKER_IN_PYTHON:
+        cells = column.to_list()
+        code = {cell: at for at, cell in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(code.get, cells), np.min_scalar_type(len(code)), len(cells))
+        return pl.Series(column.name, list(code), pl.String), codes
     # Polars' shared dictionary would keep the values of every batch that has passed.
     own = pl.Categorical(pl.Categories.random())
     coded = column.cast(own) if column.dtype == pl.String else column

@@ -8,7 +8,10 @@ import polars as pl
 from obligor.data import limits
 from obligor.data.dictionary import is_text
 from obligor.data.names import Names, column_names
+from obligor.engine import parallel
 from obligor.errors import ObligorError
+
+_TEXT_TYPES = ("str", "string")
 
 Unread: TypeAlias = Callable[[Names, Collection[str]], Collection[str]]
 """From a table's columns, and those that may hold text, to those that a job will not read."""
@@ -38,8 +41,11 @@ def to_polars(table: Any, name: str, unread: Unread = read_all) -> pl.DataFrame:
         names = _tidy_names(list(table.columns), name)
         kinds = zip(names, table.dtypes, strict=True)
         skipped = unread(Names(names, name), {n for n, each in kinds if each.kind not in "iufmM"})
-        wanted = [(at, label) for at, label in enumerate(names) if label not in skipped]
-        return pl.DataFrame([_from_pandas(table.iloc[:, at]).alias(label) for at, label in wanted])
+        wanted = {
+            label: table.iloc[:, at] for at, label in enumerate(names) if label not in skipped
+        }
+        converted = parallel(_from_pandas, wanted.values(), len(table))
+        return pl.DataFrame(dict(zip(wanted, converted, strict=True)))
     if hasattr(table, "column_names") and hasattr(table, "__arrow_c_stream__"):
         labels, columns = table.column_names, [pl.Series(each) for each in table.columns]
     elif isinstance(table, pl.DataFrame | pl.LazyFrame | Mapping):
@@ -82,6 +88,12 @@ def _from_pandas(column: Any) -> pl.Series:
     ):
         # Mixed Python values go by way of text, where they are typed as a file's cells are.
         column = column.astype("string")
+    if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.name in _TEXT_TYPES:
+        import pyarrow as pa
+
+        # Arrow makes Polars' layout without holding the interpreter, but only up to 2 GiB.
+        if (text := pa.array(column)).nbytes < 2**31:
+            return pl.Series(text.cast(pa.string_view()))
     return pl.Series(pl.from_pandas(column.rename("values"), nan_to_null=False))
 
 

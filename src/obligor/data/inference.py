@@ -8,7 +8,7 @@ from obligor.data.column_type import ColumnType
 from obligor.data.numbers import Mark
 from obligor.data.survey import FEW, Form, Seen, Survey
 from obligor.errors import listed, quoted
-from obligor.study.settings import Kind, Reading
+from obligor.study.reading import Kind, Reading
 
 # This many cells in another convention are no slip of the hand.
 _NO_SLIP = 3

@@ -11,7 +11,7 @@ import polars as pl
 
 from obligor.data import limits, parquet
 from obligor.data.delimited import stream_delimited
-from obligor.data.names import INTERNAL, RAGGED, ROW, column_names
+from obligor.data.names import RAGGED, ROW, column_names, own_columns
 from obligor.data.parts import Part, SharedColumns, conformed, find_parts
 from obligor.data.unpack import is_zip, unpacking
 from obligor.engine import (
@@ -29,7 +29,7 @@ from obligor.engine.passes import start_pass
 from obligor.engine.sessions import session
 from obligor.errors import ObligorError, quoted
 from obligor.files import not_text, require_file
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 STREAM_ABOVE_BYTES = 2**29
 """Of text, or of Parquet at eight bytes a cell. Work in memory takes about four times this."""
@@ -92,7 +92,7 @@ def open_files(
     if parts[0].is_alone:
         opened.rows = rows_of(parts[0], found[0]).map(_Numbering()).keep()
         opened.rows.fold(len)  # numbers the rows now, once and in order
-        opened.schema = _own(next(opened.rows.batches()).schema)
+        opened.schema = own_columns(next(opened.rows.batches()).schema)
     else:
         sources = ((part, rows_of(part, inside)) for part, inside in zip(parts, found, strict=True))
         opened.rows, opened.schema = _joined(sources, path.name, reading, streams, mark_ragged)
@@ -160,10 +160,6 @@ def _batch_rows(reading: Reading, columns: int, on_spark: bool = False) -> int:
         SPARK_BATCH_CELLS if on_spark or reading.spark else BATCH_CELLS * limits.widening(columns)
     )
     return min(reading.batch_rows, max(cells // max(columns, 1), 1))
-
-
-def _own(schema: pl.Schema) -> dict[str, pl.DataType]:
-    return {name: dtype for name, dtype in schema.items() if not name.startswith(INTERNAL)}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from obligor.data.column_type import ColumnType, as_floats
 from obligor.data.names import BAD, COUNT, INTERNAL, UNOBSERVED, UNSETTLED, WEIGHT
 from obligor.data.table import cell_place
 from obligor.data.typed import TypedTable
-from obligor.engine import Batch, Rows
+from obligor.engine import Batch, Rows, occurrences
 from obligor.errors import ObligorError, quoted
 from obligor.study.settings import Labelling
 
@@ -57,6 +57,9 @@ class Outcomes:
 
     def counts(self, group: Ints, groups: int) -> Floats:
         """Good and bad loans, then weight, in each group."""
+        if self.mass is None:
+            loans, bads = occurrences(group, groups), occurrences(group[self.bad_rows], groups)
+            return np.array([loans - bads, bads], dtype=np.float64).T
         cell = group.astype(np.intp) * 2
         cell += self.bad
         pairs = [np.bincount(cell, each, 2 * groups).reshape(groups, 2) for each in self.measures]

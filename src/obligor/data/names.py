@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from obligor.errors import ObligorError, quoted, suggestion
+
+T = TypeVar("T")
 
 # Columns that Obligor adds to a batch. The prefix keeps them apart from the user's.
 INTERNAL = "__obligor_"
@@ -19,6 +22,11 @@ UNOBSERVED = INTERNAL + "unobserved"
 WEIGHT = INTERNAL + "weight"
 COUNT = INTERNAL + "count"
 STAGE = INTERNAL + "stage"
+
+
+def own_columns(schema: Mapping[str, T]) -> dict[str, T]:
+    """A schema without the columns that Obligor added."""
+    return {name: dtype for name, dtype in schema.items() if not name.startswith(INTERNAL)}
 
 
 def tidy_name(name: object) -> str:

@@ -8,6 +8,8 @@ import polars as pl
 Mark: TypeAlias = Literal[".", ","]
 
 CURRENCY = r"[$€£¥₹₩₽₺₦₱]"
+PERCENT = "[%％﹪]"
+"""In a cell that is not normalised yet."""
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _CODES = "usd|eur|gbp|chf|cad|aud|inr|jpy|cny|brl|mxn|zar|sek|nok|dkk|pln|czk"
 CURRENCY_WORD = rf"(?i:{_CODES}|rs\.?|kr\.?)"

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from obligor.data.dictionary import is_text
-from obligor.data.names import INTERNAL, PART, Names, column_names
+from obligor.data.names import PART, Names, column_names, own_columns
 from obligor.engine import Batch
 from obligor.errors import ObligorError, listed, quoted
 
@@ -146,7 +146,7 @@ class SharedColumns:
 
     def check(self, part: Part, schema: Mapping[str, pl.DataType]) -> dict[str, str]:
         """Refuse a part that differs. Otherwise, the table's name for each of its columns."""
-        own = {name: dtype for name, dtype in schema.items() if not name.startswith(INTERNAL)}
+        own = own_columns(schema)
         if not self.schema:
             self.schema, self._first = dict(own), dict.fromkeys(own, part.name)
         names = Names(self.schema, self._table)

@@ -9,7 +9,7 @@ from obligor.data.names import Names
 from obligor.data.table import Source, Table, open_table
 from obligor.errors import ObligorError
 from obligor.files import read_bytes
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 WORKBOOKS = (".xlsx", ".xlsm")
 

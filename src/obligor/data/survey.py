@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-import numpy as np
 import polars as pl
 
 from obligor.arrays import Ints, Mask
 from obligor.data import dates, numbers
 from obligor.data.column_type import reads_all
 from obligor.data.dictionary import distinct
+from obligor.engine import occurrences
 
 FEW = 12
 """Sets of distinct values are kept only far enough to tell whether they exceed this."""
@@ -20,8 +20,8 @@ FEW = 12
 
 # Every number and date matches this. Most columns of words or codes do not, and are done sooner.
 _NUMBER_OR_DATE = (
-    r"^[^A-Za-z]*[0-9]|^[-+]?(?i:inf|infinity)$|^[A-Z]{1,2}[^A-Za-z0-9_ -].*[0-9]"
-    rf"|^{numbers.CURRENCY_WORD}"
+    r"^[^A-Za-z]*[0-9]|^[-+]?(?i:inf|infinity)$|^[-+( ]*[A-Z]{1,2}[^A-Za-z0-9_ -].*[0-9]"
+    rf"|^[-+( ]*{numbers.CURRENCY_WORD}"
     r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
 )
 _SURELY_DECIMAL = re.compile(r"^-?0?\.[0-9]|\.([0-9]{1,2}|[0-9]{4,})$")
@@ -97,7 +97,7 @@ def survey(column: pl.Series, blanks: Collection[str], century_from: int) -> Sur
     if column.dtype == pl.String and (plain := _plain_numbers(column, blanks)):
         return plain
     values, codes = distinct(column)
-    rows = np.bincount(codes, minlength=len(values))
+    rows = occurrences(codes, len(values))
     if len(values) <= _QUICKER_IN_PYTHON and (plain := _plain_words(values, rows, blanks)):
         return plain
     cells = numbers.normalised(values)

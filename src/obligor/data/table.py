@@ -12,7 +12,7 @@ from obligor.data import limits
 from obligor.data.delimited import read_delimited
 from obligor.data.frames import Unread, read_all, to_polars, unread_in
 from obligor.data.large import distributed, open_files, open_spark
-from obligor.data.names import INTERNAL, LINE, PART, ROW, Names
+from obligor.data.names import LINE, PART, ROW, Names, own_columns
 from obligor.data.parquet import read_parquet
 from obligor.data.query import is_query, read_query
 from obligor.data.sas import is_sas, read_sas
@@ -22,7 +22,7 @@ from obligor.engine import Batch, MemoryRows, Rows
 from obligor.engine.spark_tables import is_spark
 from obligor.errors import IN_MEMORY, ObligorError, quoted
 from obligor.files import decode, read_bytes, require_file
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 Source: TypeAlias = Any
 """A path, or a pandas, Polars, Arrow or Spark table."""
@@ -78,7 +78,7 @@ def open_table(
         frame, notes, points_may_group = _read_file(path, reading, mark_ragged, unread)
     else:
         name, frame = IN_MEMORY, to_polars(source, IN_MEMORY, unread)
-    schema = {key: kind for key, kind in frame.schema.items() if not key.startswith(INTERNAL)}
+    schema = own_columns(frame.schema)
     rows = MemoryRows.of(frame.with_row_index(ROW, offset=1), reading.batch_rows)
     return Table(name, distributed(rows, reading), schema, tuple(notes), points_may_group)
 

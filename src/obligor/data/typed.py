@@ -15,9 +15,10 @@ from obligor.data.names import LINE, ROW
 from obligor.data.survey import Form, Survey, survey
 from obligor.data.table import Source, Table, cell_place, open_table
 from obligor.data.text import BLANKS_AMONG_NUMBERS
-from obligor.engine import Batch, ByKey, Rows, collect, parallel
+from obligor.engine import PLAIN_TEXT, Batch, ByKey, Rows, collect, parallel
 from obligor.errors import ObligorError, counted, quoted
-from obligor.study.settings import Kind, Reading, given
+from obligor.study.reading import Kind, Reading
+from obligor.study.settings import given
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,7 @@ def read(data: Source, **settings: Any) -> pl.DataFrame:
     typed = collect(type_table(table, reading).rows)
     untyped = collect(table.rows)
     columns = [typed[name] if name in typed else untyped[name] for name in table.schema]
-    plain = (
-        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
-        pl.selectors.float().fill_nan(None),
-    )
-    return pl.DataFrame(columns).with_columns(*plain)
+    return pl.DataFrame(columns).with_columns(PLAIN_TEXT, pl.selectors.float().fill_nan(None))
 
 
 def type_table(

@@ -11,7 +11,7 @@ from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy
 from obligor.data.names import LINE, Names, column_names
 from obligor.data.unpack import open_zip, refusing_damage
 from obligor.errors import ObligorError, listed, quoted, suggestion
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader, ExcelSheet

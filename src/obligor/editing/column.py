@@ -26,7 +26,8 @@ from obligor.metrics.calibration import bad_rate_estimate
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.stability import Shift, shift_between
 from obligor.report.charts.bins import bin_chart
-from obligor.study.settings import ROLES, Binning, Study
+from obligor.study.binning import Binning
+from obligor.study.settings import ROLES, Study
 
 OWN = "own"
 JOIN_WORDS = (MISSING, "riskiest", "safest")

@@ -19,9 +19,10 @@ from obligor.editing.sample import Sample
 from obligor.editing.study_file import StudyFile
 from obligor.errors import ObligorError, counted, quoted
 from obligor.files import refuse_to_overwrite, write_text
+from obligor.study.binning import FeatureBinning
 from obligor.study.changes import Change
 from obligor.study.file import study_text
-from obligor.study.settings import FeatureBinning, Study
+from obligor.study.settings import Study
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from obligor.fitting.columns import Columns
 from obligor.fitting.memo import Memo, Same
 from obligor.fitting.prepare import Prepared
 from obligor.metrics.counts import RiskCounts
-from obligor.study.settings import Kind, Study
+from obligor.study.reading import Kind
+from obligor.study.settings import Study
 from obligor.validation.periods import with_periods
 from obligor.validation.scored import DATE, PERIOD, Scored
 

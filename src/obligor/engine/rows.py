@@ -9,6 +9,9 @@ import polars as pl
 
 Batch: TypeAlias = pl.DataFrame
 
+PLAIN_TEXT = (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)
+"""Text without the dictionary that is each batch's own, for what leaves Obligor."""
+
 
 class Summary(Protocol):
     """What is left of a batch. The sum must not depend on how rows fell into batches."""

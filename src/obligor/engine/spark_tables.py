@@ -12,7 +12,7 @@ import polars as pl
 
 from obligor.engine.lazy import LazyRows
 from obligor.engine.passes import count_bytes, start_pass
-from obligor.engine.rows import Batch, Rows, batches_of, collect
+from obligor.engine.rows import PLAIN_TEXT, Batch, Rows, batches_of, collect
 from obligor.engine.sessions import refusing_failure
 from obligor.engine.spark import COLUMNS, Cluster, Lease, as_arrow, holding, tasks_for, unshared
 from obligor.engine.spill import from_bytes, refusing_full_disk, to_bytes
@@ -21,7 +21,7 @@ from obligor.errors import ObligorError
 
 # Spark has no unsigned or dictionary types.
 _SPARK_TYPES = (
-    (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+    PLAIN_TEXT,
     pl.selectors.unsigned_integer().cast(pl.Int64),
 )
 _handed_out: list[Cluster] = []

@@ -12,7 +12,7 @@ from obligor.data.typed import type_table
 from obligor.engine import collect
 from obligor.errors import ObligorError, counted, quoted
 from obligor.export.probing import EXPECTED, PROBE, PURPOSE
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 TOLERANCE = 1e-9
 _INEXACT = ("score_exact", "pd", "rate", "limit")

@@ -22,7 +22,7 @@ from obligor.export.excel_formulas import LISTS, PADDING_FORMULA, FormulaWriter,
 from obligor.export.program import Program
 from obligor.export.reading import Target, named_categories
 from obligor.export.translate import DEFAULT_REASONS, translate
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 _MOST_APPLICANTS = 50_000
 _MOST_COLUMNS = 16_384

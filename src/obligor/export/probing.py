@@ -25,7 +25,7 @@ from obligor.export.reading import blank_values, named_categories
 from obligor.export.sql import kept_columns
 from obligor.export.translate import DEFAULT_REASONS, points_names
 from obligor.study.formula import Column, Expression, Operation
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 PROBE, PURPOSE, EXPECTED = "probe", "probe_tests", "expected_"
 _TYPES = {"number": pl.Float64, "text": pl.String, "boolean": pl.Boolean, "date": pl.Date}

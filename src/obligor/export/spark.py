@@ -29,7 +29,7 @@ from obligor.export.reading import Target
 from obligor.export.sql import stages
 from obligor.export.sql_expressions import PADDING_COLUMN, SOURCE, SqlWriter
 from obligor.export.translate import points_names, translate
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 _NUMBERS = ("tinyint", "smallint", "int", "bigint", "float", "double", "decimal")
 _NATIVE_TYPES = {

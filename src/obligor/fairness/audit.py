@@ -20,7 +20,8 @@ from obligor.fairness.review import (
 )
 from obligor.fairness.sample import BORROWER, Sample
 from obligor.study.fair_audit import FairAudit
-from obligor.study.settings import Kind, Labelling
+from obligor.study.reading import Kind
+from obligor.study.settings import Labelling
 from obligor.validation.applicants import CodedApplicants, read_applicants
 
 _ROLES = ("target", "date", "weight", "count", "borrower")

@@ -21,7 +21,9 @@ from obligor.fitting.baseline import with_baseline
 from obligor.fitting.calibrators import platt
 from obligor.fitting.input_profile import input_profiles
 from obligor.metrics.counts import RiskCounts
-from obligor.study.settings import Kind, Labelling, Scaling
+from obligor.study.reading import Kind
+from obligor.study.scaling import Scaling
+from obligor.study.settings import Labelling
 
 _SCALE_PLACES = 6
 

@@ -12,7 +12,7 @@ from obligor.binning.number_tally import NumberTally
 from obligor.data.loans import Totals
 from obligor.fitting.screening import Verdict
 from obligor.metrics.counts import RiskCounts
-from obligor.study.settings import Selection
+from obligor.study.selection import Selection
 
 _LEAST_FOR_A_TREND = 15
 

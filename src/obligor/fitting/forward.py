@@ -11,7 +11,7 @@ from obligor.errors import counted
 from obligor.fitting.design import Derivatives, Design
 from obligor.fitting.regression import regress
 from obligor.fitting.screening import Verdict
-from obligor.study.settings import Selection
+from obligor.study.selection import Selection
 
 _ROUNDS = 3
 _ROUGH_STEP = 0.05

@@ -13,7 +13,7 @@ from obligor.fitting.candidates import Candidates
 from obligor.fitting.design import Design
 from obligor.fitting.screening import Verdict
 from obligor.fitting.selection import Selected
-from obligor.study.settings import Scaling
+from obligor.study.scaling import Scaling
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ from obligor.engine import Batch
 from obligor.errors import ObligorError, listed, quoted
 from obligor.fitting.screening import verdict_by_name
 from obligor.study.formula import Column, columns_in, parse_formula, renamed
-from obligor.study.settings import ROLES, Kind, Recipe
+from obligor.study.reading import Kind
+from obligor.study.settings import ROLES, Recipe
 
 R = TypeVar("R", bound=Recipe)
 

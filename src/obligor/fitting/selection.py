@@ -18,7 +18,7 @@ from obligor.fitting.forward import crowded_out
 from obligor.fitting.regression import Regression, regress
 from obligor.fitting.screening import Verdict
 from obligor.fitting.stepwise import restricted, stepwise
-from obligor.study.settings import Selection
+from obligor.study.selection import Selection
 
 # The first model only has to be near enough for its Hessian to rank the terms.
 _ROUGH_STEP = 0.01

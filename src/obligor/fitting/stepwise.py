@@ -8,7 +8,7 @@ import numpy as np
 from obligor.errors import ObligorError, quoted
 from obligor.fitting.regression import Regression
 from obligor.fitting.screening import Verdict
-from obligor.study.settings import Selection
+from obligor.study.selection import Selection
 
 
 def stepwise(full: Regression, names: Sequence[str], limits: Selection) -> dict[str, Verdict]:

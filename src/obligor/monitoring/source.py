@@ -26,7 +26,7 @@ from obligor.policy.book import Applicants
 from obligor.portfolio.labelling import LEFT_OUT
 from obligor.portfolio.outcomes import with_outcomes
 from obligor.study.monitoring import Observing, Recent
-from obligor.study.settings import Kind
+from obligor.study.reading import Kind
 
 WHEN, YOUNG, BOOKED = INTERNAL + "when", INTERNAL + "young", INTERNAL + "booked"
 _RAW = INTERNAL + "raw_"

@@ -21,8 +21,8 @@ from obligor.fitting.masses import BAD_LOAN, GOOD_LOAN, masses, outcome_classes,
 from obligor.metrics.counts import RiskCounts
 from obligor.monitoring.source import BOOKED, WHEN, YOUNG, NewRows, segment_column
 from obligor.portfolio.segments import Segmenter, segmenter
+from obligor.study.binning import Binning
 from obligor.study.monitoring import Watching
-from obligor.study.settings import Binning
 
 ALL = "(all)"
 """The segment that holds every row."""

@@ -13,7 +13,7 @@ from obligor.card.model import Card
 from obligor.card.scoring import Coded, scores_of
 from obligor.data.column_type import as_floats, read_column
 from obligor.data.loans import Outcomes
-from obligor.data.names import INTERNAL, Names
+from obligor.data.names import Names, own_columns
 from obligor.data.table import cell_place
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, quoted
@@ -101,8 +101,7 @@ def _amounts(batch: Batch, setting: str, value: float | str, table: str) -> Floa
     """A constant, or a column's values."""
     if not isinstance(value, str):
         return value
-    columns = (name for name in batch.columns if not name.startswith(INTERNAL))
-    name = Names(columns, table).find(value, f"policy.{setting}")
+    name = Names(own_columns(batch.schema), table).find(value, f"policy.{setting}")
     values = as_floats(read_column(batch[name], DERIVED_TYPE)[0])
     most = {"ead": np.inf, "lgd": 1.0, "income": 5.0}[setting]
     valid = np.isfinite(values) & (values >= 0) & (values <= most)

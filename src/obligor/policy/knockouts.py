@@ -15,7 +15,7 @@ from obligor.engine import Batch
 from obligor.errors import ObligorError, quoted
 from obligor.policy.book import Applicants
 from obligor.study.policy import KnockoutSettings
-from obligor.study.settings import Kind
+from obligor.study.reading import Kind
 
 
 def knockout(settings: KnockoutSettings, name: str, kind: Kind, codes: Sequence[float]) -> Knockout:

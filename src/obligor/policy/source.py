@@ -19,7 +19,8 @@ from obligor.data.typed import type_table
 from obligor.engine import Batch, Rows, no_rows
 from obligor.errors import ObligorError, quoted
 from obligor.policy.book import Applicants
-from obligor.study.settings import Kind, Labelling, given
+from obligor.study.reading import Kind
+from obligor.study.settings import Labelling, given
 
 _KINDS: dict[str, Kind] = {"target": "text", "weight": "number", "count": "number", "date": "date"}
 

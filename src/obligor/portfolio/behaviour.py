@@ -17,7 +17,7 @@ from obligor.portfolio import labelling
 from obligor.portfolio.panel import MONEY, NEVER, Fate, Histories, Panel
 from obligor.portfolio.reading import read_panel
 from obligor.study.behaviour import USUAL_FEATURES, Behaviour, ForwardOutcome, PanelFeature
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 _NEEDS = {
     "payment_ratio": ("payment", "due"),

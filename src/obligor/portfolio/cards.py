@@ -17,7 +17,7 @@ from obligor.portfolio.cells import Cells, read_ids
 from obligor.portfolio.panel import SEGMENT, Histories, Panel
 from obligor.portfolio.segments import BLANK, OTHER, Segmenter, segmenter
 from obligor.study.behaviour import DPD, Behaviour
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 CARD_PD = "card_pd"
 CARD_TIER, CARD_SCORE = "card tier", "card score"

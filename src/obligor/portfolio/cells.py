@@ -19,7 +19,7 @@ from obligor.errors import ObligorError, counted, listed, quoted
 from obligor.portfolio.panel import UNKNOWN, Fate
 from obligor.study.label import DAYS_IN_MONTH
 from obligor.study.panel import PanelSettings
-from obligor.study.settings import Kind, Reading
+from obligor.study.reading import Kind, Reading
 
 _MOST_DAYS = 30_000
 _UNREADABLE = -3

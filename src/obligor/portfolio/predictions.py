@@ -23,7 +23,7 @@ from obligor.portfolio.panel import NEVER, Fate, Histories, Panel, share
 from obligor.portfolio.reading import read_panel
 from obligor.study.label import Label
 from obligor.study.portfolio import CollectionSettings
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 # Fewer mature bads than this do not show how soon bads emerge.
 _FEWEST_FOR_A_CURVE = 50

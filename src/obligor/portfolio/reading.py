@@ -20,7 +20,8 @@ from obligor.portfolio.panel import SEGMENT, Calendar, Fate, Histories, Panel
 from obligor.portfolio.roles import kinds_of, locate, read_numbers, role_reader
 from obligor.portfolio.segments import segmenter
 from obligor.study.panel import PANEL_BATCH_ROWS, PanelSettings
-from obligor.study.settings import Reading, given
+from obligor.study.reading import Reading
+from obligor.study.settings import given
 
 _MOST_MONTHS = 1200
 _DAYS_APART = range(7, 367)

@@ -13,7 +13,8 @@ from obligor.portfolio import cells
 from obligor.portfolio.cells import Cells
 from obligor.portfolio.panel import MONEY, SEGMENT
 from obligor.study.panel import PanelSettings
-from obligor.study.settings import Kind, given
+from obligor.study.reading import Kind
+from obligor.study.settings import given
 
 _LOAN_NUMBERS = ("term", "amount", "rate", "score", "weight", "count")
 _NOT_NEGATIVE = ("term", "amount", "weight", "count", "write_off", "recovery")

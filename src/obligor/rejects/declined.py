@@ -10,8 +10,9 @@ from obligor.data.names import BAD
 from obligor.data.table import Source, Table, open_table
 from obligor.engine import Batch, Rows
 from obligor.errors import IN_MEMORY, ObligorError, quoted
+from obligor.study.reading import Kind, Reading
 from obligor.study.rejects import RejectSettings
-from obligor.study.settings import Kind, Labelling, Reading
+from obligor.study.settings import Labelling
 from obligor.study.stages import Window
 from obligor.validation.applicants import (
     UNSCORED,

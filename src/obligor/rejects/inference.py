@@ -27,7 +27,7 @@ from obligor.rejects.declined import Declined
 from obligor.rejects.methods import Assumption, Population
 from obligor.rejects.points import Adjustable
 from obligor.study.rejects import RejectSettings
-from obligor.study.settings import Scaling
+from obligor.study.scaling import Scaling
 from obligor.validation.applicants import coded_columns, narrowed
 
 LEAST_MULTIPLIER = 0.1

@@ -10,7 +10,7 @@ from obligor.card.parts import PLACES, Estimate, Points
 from obligor.fitting.multipliers import Terms
 from obligor.fitting.points import choose_scale, rounded_points
 from obligor.metrics.intervals import two_sided_p
-from obligor.study.settings import Scaling
+from obligor.study.scaling import Scaling
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from obligor.engine import collect
 from obligor.fitting.candidates import find_candidates
 from obligor.fitting.prepare import prepare
 from obligor.sklearn.estimator import BinningEstimator
-from obligor.study.settings import Reading, Recipe
+from obligor.study.reading import Reading
+from obligor.study.settings import Recipe
 
 
 class WoeEncoder(OneToOneFeatureMixin, TransformerMixin, BinningEstimator):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 from pydantic import AfterValidator, Field, model_validator
 
 from obligor.study.behaviour import Behaviour
-from obligor.study.binning import Binning, Codes, FeatureBinning, Shape
+from obligor.study.binning import Binning, Codes, FeatureBinning
 from obligor.study.changes import Change
 from obligor.study.evidence import Comparing, Measuring, Outside
 from obligor.study.fairness import FairnessSettings
@@ -18,29 +18,12 @@ from obligor.study.joint import Joint, check_method, with_implied
 from obligor.study.label import Label
 from obligor.study.panel import PanelSettings
 from obligor.study.policy import PolicySettings, ReasonSettings
-from obligor.study.reading import Kind, Reading
+from obligor.study.reading import Reading
 from obligor.study.rejects import RejectSettings
 from obligor.study.scaling import Scaling
 from obligor.study.selection import Selection
 from obligor.study.stages import Calibrating, Horizon, Imbalance, Stages
 from obligor.study.values import Cell, OneOrMore, Settings
-
-__all__ = [
-    "ROLES",
-    "Audit",
-    "Binning",
-    "FeatureBinning",
-    "Keywords",
-    "Kind",
-    "Labelling",
-    "Reading",
-    "Recipe",
-    "Scaling",
-    "Selection",
-    "Shape",
-    "Study",
-    "given",
-]
 
 
 def _valid_formula(text: str) -> str:

@@ -17,7 +17,8 @@ from obligor.data.typed import type_table
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError
 from obligor.fitting.multipliers import cell_columns
-from obligor.study.settings import Kind, Labelling, Reading
+from obligor.study.reading import Kind, Reading
+from obligor.study.settings import Labelling
 
 SCORE, PD, KNOCKED_OUT = (INTERNAL + name for name in ("score", "pd", "knocked_out"))
 UNSCORED, WEIGHTLESS = "the card cannot score it", "zero weight or count"

@@ -16,7 +16,8 @@ from obligor.data.text import categories, category_key
 from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, counted, quoted
 from obligor.fitting.prepare import prepare
-from obligor.study.settings import ROLES, Audit, Binning, Labelling, Recipe
+from obligor.study.binning import Binning
+from obligor.study.settings import ROLES, Audit, Labelling, Recipe
 from obligor.validation.outside import find_outsiders
 from obligor.validation.predictions import known_columns, with_constant
 from obligor.validation.scored import ALL, SEGMENT, Model, Scored

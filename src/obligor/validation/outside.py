@@ -15,7 +15,7 @@ from obligor.data.table import Table, cell_place
 from obligor.engine import Batch, look_up
 from obligor.errors import ObligorError, quoted
 from obligor.study.evidence import Outside
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 from obligor.validation.scored import Kind, Model, bin_column, unused_name
 
 _ADVICE = {

@@ -14,7 +14,7 @@ from obligor.data.column_type import as_floats
 from obligor.data.loans import Outcomes, Totals
 from obligor.data.names import BAD, COUNT, INTERNAL, ROW, STAGE, WEIGHT
 from obligor.data.stages import STAGES, count_distinct
-from obligor.engine import Batch, ByKey, Rows
+from obligor.engine import PLAIN_TEXT, Batch, ByKey, Rows
 from obligor.engine.rows import S
 from obligor.metrics.counts import RiskCounts
 from obligor.metrics.rounding import Rounding
@@ -145,7 +145,7 @@ def published(batch: Batch) -> Batch:
     """Scored loans under the names that `predictions.parquet` has."""
     table = batch.rename(_PUBLISHED, strict=False).drop(pl.selectors.starts_with(INTERNAL))
     table = table.with_columns(
-        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+        PLAIN_TEXT,
         pl.col("bad").cast(pl.Int8),
     )
     first = [name for name in (ID, "stage", "bad", "score", "score_exact", "pd") if name in table]

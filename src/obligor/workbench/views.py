@@ -16,7 +16,7 @@ from obligor.editing.review import bin_cautions
 from obligor.errors import ObligorError
 from obligor.fitting.filters import blank_share
 from obligor.report.page import environment
-from obligor.study.settings import Shape
+from obligor.study.binning import Shape
 from obligor.workbench.periods import bin_colour, period_chart
 from obligor.workbench.session import Session
 from obligor.workbench.strip import strip_of

@@ -17,7 +17,7 @@ from obligor.data.text import categories, cell_text
 from obligor.engine import Batch, collect
 from obligor.errors import ObligorError, counted, quoted
 from obligor.files import refuse_to_overwrite, write_text
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 
 
 def explain(

@@ -12,7 +12,8 @@ from obligor.engine import Batch, Rows
 from obligor.fairness.review import as_spelt, columns_to_compare, review_tables
 from obligor.fairness.sample import BORROWER, Sample
 from obligor.rejects.declined import read_declined
-from obligor.study.settings import ROLES, Kind
+from obligor.study.reading import Kind
+from obligor.study.settings import ROLES
 from obligor.validation.applicants import coded_columns, narrowed
 from obligor.workflows.staging import Staging, stage_for_verdicts
 

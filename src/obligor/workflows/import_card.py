@@ -13,7 +13,8 @@ from obligor.card.scale import Scale
 from obligor.data.table import Source
 from obligor.errors import ObligorError, listed
 from obligor.files import refuse_to_overwrite
-from obligor.study.settings import Labelling, Reading, given
+from obligor.study.reading import Reading
+from obligor.study.settings import Labelling, given
 from obligor.study.values import Cell
 
 

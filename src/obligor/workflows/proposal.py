@@ -21,7 +21,8 @@ from obligor.fitting.leaks import late_dates
 from obligor.fitting.prepare import prepare
 from obligor.fitting.screening import verdict_by_name
 from obligor.study.formula import Column, Operation, formula_text
-from obligor.study.settings import Reading, Study
+from obligor.study.reading import Reading
+from obligor.study.settings import Study
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import IO
 
 import polars as pl
 
-from obligor.engine import Batch, MemoryRows, Rows, stack, streamed
+from obligor.engine import PLAIN_TEXT, Batch, MemoryRows, Rows, stack, streamed
 from obligor.files import whole_file
 from obligor.workflows.spreadsheet import write_csv
 
@@ -76,8 +76,7 @@ def _write_in_turn(batches: Iterator[Batch], file: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
     # Each batch has its own dictionary for text, and the file has one schema.
-    text = (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)
-    tables = (batch.with_columns(text).to_arrow() for batch in batches)
+    tables = (batch.with_columns(PLAIN_TEXT).to_arrow() for batch in batches)
     first = next(tables)
     words = [each.name for each in first.schema if "string" in str(each.type)]
     with pq.ParquetWriter(file, first.schema, compression="zstd", use_dictionary=words) as writer:

@@ -19,7 +19,7 @@ from obligor.data.table import Source, open_table
 from obligor.engine import Batch
 from obligor.errors import ObligorError
 from obligor.files import refuse_to_overwrite
-from obligor.study.settings import Reading
+from obligor.study.reading import Reading
 from obligor.workflows.row_files import write_rows
 
 

@@ -11,7 +11,7 @@ from obligor.binning.category_tally import CategoryTally
 from obligor.binning.features import Tally
 from obligor.binning.numbers import bin_numbers, searched_cuts
 from obligor.binning.woe import bad_rates
-from obligor.study.settings import Shape
+from obligor.study.binning import Shape
 
 _SHAPES: dict[str, Shape] = {
     "descending": "descending",

@@ -30,7 +30,8 @@ from obligor.fitting.points import Additive
 from obligor.fitting.regression import regress
 from obligor.fitting.screening import Verdict
 from obligor.fitting.selection import Selected, require_some
-from obligor.study.settings import Recipe, Scaling
+from obligor.study.scaling import Scaling
+from obligor.study.settings import Recipe
 
 # Neighbours merge where the default scale gives them equal points, so no scale changes a PD.
 _ONE_POINT = math.log(2) / Scaling().pdo
