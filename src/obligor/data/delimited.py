@@ -3,8 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from io import StringIO
 from itertools import islice
 from typing import IO
@@ -13,9 +14,9 @@ import numpy as np
 import polars as pl
 
 from obligor.data import limits
-from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy, tidy_rows
+from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy
 from obligor.data.names import column_names
-from obligor.engine import Rows, batches_of, spilled
+from obligor.engine import MemoryRows, Rows, batches_of, collect, spilled
 from obligor.errors import ObligorError
 from obligor.study.reading import Reading
 
@@ -38,6 +39,10 @@ class _Layout:
     names: list[str]
     """Cells take their final names at once, so that a spill file need not be written again."""
 
+    @property
+    def block_characters(self) -> int:
+        return _BLOCK_CHARACTERS * limits.widening(len(self.header))
+
 
 class _OpenQuoteError(ObligorError):
     """The text ends inside the record that starts on `line`."""
@@ -51,24 +56,27 @@ def read_delimited(
     """The table as text, notes on what was skipped, and the separator."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    layout = _find_layout(text, name, reading)
-    grid = _split(text, layout, layout.first_line, name, skip=layout.first_line - 1)
-    return *tidy(layout.header, layout.header_line, grid, name, mark_ragged), layout.separator
+    head = text[:_HEAD_CHARACTERS]
+    layout = _find_layout(head, name, reading)
+    # Block by block, the text is never copied whole, and a stray quote slows only its own block.
+    size = layout.block_characters
+    rest = (text[start : start + size] for start in range(len(head), len(text), size))
+    records = MemoryRows(tuple(each.records() for each in _grids(head, rest, layout, name)))
+    rows, notes = tidy(layout.header, layout.header_line, records, name, mark_ragged)
+    return collect(rows), notes, layout.separator
 
 
 def stream_delimited(
     file: IO[str], name: str, reading: Reading, mark_ragged: bool
 ) -> tuple[Rows, list[str], str]:
-    """As `read_delimited`, a block at a time. The cells wait in a temporary file."""
+    """As `read_delimited`, but the cells wait in a temporary file."""
     head = file.read(_HEAD_CHARACTERS).removeprefix("\ufeff")
     layout = _find_layout(head, name, reading)
-    grids = _grids(_after(head, layout.first_line - 1), file, layout, name)
+    grids = _grids(head, iter(partial(file.read, layout.block_characters), ""), layout, name)
     records = spilled(
         part for each in grids for part in batches_of(each.records(), reading.batch_rows)
     )
-    return *tidy_rows(
-        layout.header, layout.header_line, records, name, mark_ragged
-    ), layout.separator
+    return *tidy(layout.header, layout.header_line, records, name, mark_ragged), layout.separator
 
 
 def _after(text: str, lines: int) -> str:
@@ -76,10 +84,11 @@ def _after(text: str, lines: int) -> str:
     return parts[-1] if len(parts) > lines else ""
 
 
-def _grids(text: str, file: IO[str], layout: _Layout, name: str) -> Iterator[Grid]:
-    """The grids of `text` and the rest of the file, in blocks of whole records."""
+def _grids(head: str, rest: Iterable[str], layout: _Layout, name: str) -> Iterator[Grid]:
+    """The grids below the header, in blocks of whole records."""
     line = layout.first_line
-    while more := file.read(_BLOCK_CHARACTERS * limits.widening(len(layout.header))):
+    text = _after(head, line - 1)
+    for more in rest:
         text += more
         block = text[: _likely_end(text)]
         try:
@@ -108,19 +117,16 @@ def _likely_end(text: str) -> int:
     return last
 
 
-def _split(text: str, layout: _Layout, first_line: int, name: str, skip: int = 0) -> Grid:
-    """The records after `skip` lines."""
-    grid = _split_fast(text, layout, first_line, skip)
-    return grid or _split_by_record(_after(text, skip), layout, first_line, name)
+def _split(text: str, layout: _Layout, first_line: int, name: str) -> Grid:
+    return _split_fast(text, layout, first_line) or _split_by_record(text, layout, first_line, name)
 
 
-def _find_layout(text: str, name: str, reading: Reading) -> _Layout:
-    if "\0" in text[:1000] and text[:1000].count("\0") > len(text[:1000]) // 4:
+def _find_layout(head: str, name: str, reading: Reading) -> _Layout:
+    if head[:1000].count("\0") > len(head[:1000]) // 4:
         raise ObligorError(
             f"{name} is not a text table. If it is UTF-16 with no byte-order mark, set "
             "read.encoding (--encoding) to utf-16-le."
         )
-    head = text[:_HEAD_CHARACTERS]
     separator = reading.separator or _find_separator(head, name)
     starts, records = _head_records(head, separator, name, reading.header_line or 0)
     if reading.header_line is None:
@@ -175,7 +181,7 @@ def _find_separator(head: str, name: str) -> str:
     return best if best in head and agreement(best) else ","
 
 
-def _split_fast(text: str, layout: _Layout, first_line: int, skip: int) -> Grid | None:
+def _split_fast(text: str, layout: _Layout, first_line: int) -> Grid | None:
     """The grid by Polars, or None if the text is too irregular for it."""
     content, separator, has_quotes = text.encode(), layout.separator, '"' in text
     try:
@@ -183,7 +189,6 @@ def _split_fast(text: str, layout: _Layout, first_line: int, skip: int) -> Grid 
             content,
             has_header=False,
             separator=separator,
-            skip_lines=skip,
             schema=dict.fromkeys(layout.names, pl.String),
         ).rechunk()
     except pl.exceptions.PolarsError:
@@ -192,7 +197,7 @@ def _split_fast(text: str, layout: _Layout, first_line: int, skip: int) -> Grid 
     padded_quote = pl.any_horizontal(pl.all().str.starts_with(' "').any())
     if has_quotes and f'{separator} "' in text and cells.select(padded_quote).item():
         return None
-    lines = text.count("\n") + (not text.endswith("\n")) - skip
+    lines = text.count("\n") + (not text.endswith("\n"))
     spans = np.ones(cells.height, dtype=np.int64)
     if cells.height != lines:
         spans += _occurrences(cells, "\n")
@@ -202,8 +207,7 @@ def _split_fast(text: str, layout: _Layout, first_line: int, skip: int) -> Grid 
     fields = np.full(cells.height, cells.width)
     # Polars pads a short record with nulls, so where the last cell is null, count the fields.
     if cells.to_series(-1).has_nulls():
-        body = pl.read_lines(content).to_series()[skip:]
-        per_line = body.str.count_matches(separator, literal=True)
+        per_line = pl.read_lines(content).to_series().str.count_matches(separator, literal=True)
         fields = 1 + np.add.reduceat(per_line.to_numpy().astype(np.int64), starts)
         if has_quotes:
             fields -= _occurrences(cells, separator)

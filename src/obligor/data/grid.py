@@ -15,7 +15,7 @@ from obligor.data import limits
 from obligor.data.names import LINE, RAGGED, column_names
 from obligor.data.records import FIELDS, FILLED, Record, cells_of, records_where
 from obligor.data.summary_rows import summary_rows
-from obligor.engine import Batch, MemoryRows, Rows, collect
+from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, counted, quoted
 
 HEAD_RECORDS = 200
@@ -71,17 +71,9 @@ def _refuse_numbers(header: Sequence[str | None], name: str) -> None:
 
 
 def tidy(
-    header: Sequence[str | None], header_line: int, grid: Grid, name: str, mark_ragged: bool = False
-) -> tuple[pl.DataFrame, list[str]]:
-    """The table, with each row's line, and notes on what was skipped."""
-    rows, notes = tidy_rows(header, header_line, MemoryRows.of(grid.records()), name, mark_ragged)
-    return collect(rows), notes
-
-
-def tidy_rows(
     header: Sequence[str | None], header_line: int, records: Rows, name: str, mark_ragged: bool
 ) -> tuple[Rows, list[str]]:
-    """As `tidy`, for the records of any number of grids."""
+    """The table, with each row's line, and notes on what was skipped."""
     notes = [f"Skipped {counted(header_line - 1, 'line')} above the header."] * (header_line > 1)
     named = [i for i, cell in enumerate(header) if cell and cell.strip()]
     if not named:

@@ -125,7 +125,7 @@ def _read_file(
         return *read_workbook(content, name, reading), True
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise ObligorError(f"{name} is an .xls or password-protected file. Save it as plain .xlsx.")
-    frame, notes, separator = read_delimited(
-        decode(content, name, reading.encoding), name, reading, mark_ragged
-    )
+    text = decode(content, name, reading.encoding)
+    del content  # as large as the text, and the cells are still to come
+    frame, notes, separator = read_delimited(text, name, reading, mark_ragged)
     return frame, notes, separator == ";"

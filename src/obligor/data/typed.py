@@ -40,7 +40,7 @@ def read(data: Source, **settings: Any) -> pl.DataFrame:
     """
     reading = Reading.checked(given(settings))
     table = open_table(data, reading)
-    typed = collect(type_table(table, reading).rows)
+    typed = collect(type_table(table, reading).rows).to_dict()
     untyped = collect(table.rows)
     columns = [typed[name] if name in typed else untyped[name] for name in table.schema]
     return pl.DataFrame(columns).with_columns(PLAIN_TEXT, pl.selectors.float().fill_nan(None))

@@ -10,6 +10,7 @@ from obligor.data import limits
 from obligor.data.grid import HEAD_RECORDS, Grid, find_header, tidy
 from obligor.data.names import LINE, Names, column_names
 from obligor.data.unpack import open_zip, refusing_damage
+from obligor.engine import MemoryRows, collect
 from obligor.errors import ObligorError, listed, quoted, suggestion
 from obligor.study.reading import Reading
 
@@ -41,9 +42,9 @@ def read_workbook(content: bytes, name: str, reading: Reading) -> tuple[pl.DataF
         raise ObligorError(f"{name} has no line {line} (read.header_line).")
     body = cells[line:]
     grid = Grid(body, np.full(body.height, body.width), np.arange(body.height) + line + 1)
-    table, notes = tidy(cells.row(line - 1), line, grid, name)
+    rows, notes = tidy(cells.row(line - 1), line, MemoryRows.of(grid.records()), name, False)
     table = _with_numbers(
-        table, dict(zip(column_names(cells.row(line - 1), name), numbers, strict=True))
+        collect(rows), dict(zip(column_names(cells.row(line - 1), name), numbers, strict=True))
     )
     several = len(workbook.sheet_names) > 1
     return table, [f"Read the sheet {quoted(sheet)}."] * several + notes

@@ -7,7 +7,7 @@ memory to be read, so a pass costs only the columns that it touches.
 import mmap
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
@@ -81,7 +81,7 @@ class SpillFile:
         """Store a batch. Columns that an earlier stored one has unchanged are not written again."""
         batch, homes = portable(batch), {}
         if like is not None and len(like[1]) == len(batch):
-            earlier, content = like
+            earlier, content = like[0], like[1].to_dict()
             homes = {each.name: earlier.homes[each.name] for each in batch if _is_in(each, content)}
         if new := [column for column in batch if column.name not in homes]:
             homes |= dict.fromkeys((each.name for each in new), self.append(pl.DataFrame(new)))
@@ -101,8 +101,8 @@ class SpillFile:
         return mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=start)
 
 
-def _is_in(column: pl.Series, batch: Batch) -> bool:
-    if column.name not in batch or (other := batch[column.name]).dtype != column.dtype:
+def _is_in(column: pl.Series, columns: Mapping[str, pl.Series]) -> bool:
+    if (other := columns.get(column.name)) is None or other.dtype != column.dtype:
         return False
     return column.to_frame().equals(other.to_frame())  # ten times quicker than as series
 
