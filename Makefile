@@ -24,7 +24,7 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python -m docs.generate
 
-benchmarks: .venv/.benchmarks
+benchmarks: .venv/.dev .venv/.benchmarks
 	$(BIN)/python -m benchmarks
 
 .venv/.runtime: pyproject.toml constraints.txt

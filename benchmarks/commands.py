@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 import obligor
-from benchmarks import peer
-from benchmarks.tables import TARGET, mixed_table, shaped
+from benchmarks import peer, real_data
+from benchmarks.tables import SHAPES, TARGET, WEIGHT, mixed_table, shaped
 from benchmarks.timing import duration, ratio_row, setting, show, timed
 
 SEED = 11
+_MOST_EXCEL_CELLS = 10_000_000
 _WRITERS = {
     "parquet": pl.DataFrame.write_parquet,
     "csv": pl.DataFrame.write_csv,
@@ -29,11 +30,16 @@ def _python(*arguments: object, repeats: int = 2) -> float:
 
 
 def _build_and_score(folder: Path, table: pl.DataFrame, kind: str) -> tuple[float, float]:
-    data, run_ = folder / f"loans.{kind}", folder / "run"
+    data = folder / f"loans.{kind}"
     days = np.datetime64(date(2018, 1, 1)) + np.arange(len(table)) * 1460 // len(table)
     _WRITERS[kind](table.with_columns(funded_on=pl.Series(days)), data)
-    build = ["build", data, "--target", TARGET, "--date", "funded_on", "--out", run_, "--force"]
-    score = ["score", run_, data, "--out", folder / "scores.parquet"]
+    weight = ["--weight", WEIGHT] * (WEIGHT in table)
+    return _on_file(folder, data, "--target", TARGET, "--date", "funded_on", *weight)
+
+
+def _on_file(folder: Path, data: Path, *options: object) -> tuple[float, float]:
+    build = ["build", data, *options, "--out", folder / "run", "--force"]
+    score = ["score", folder / "run", data, "--out", folder / "scores.parquet"]
     return _python("-m", "obligor", *build), _python("-m", "obligor", *score)
 
 
@@ -51,11 +57,17 @@ def against_the_peer(folder: Path) -> Iterator[list[str]]:
 
 
 def formats(folder: Path) -> Iterator[list[str]]:
-    cases = {"small": _WRITERS, "usual": _WRITERS, "large": ["csv"], "wide": ["parquet", "csv"]}
-    for shape, kinds in cases.items():
+    for shape in SHAPES:
         table = shaped(shape, SEED)
-        for kind in kinds:
-            yield [shape, kind, *map(duration, _build_and_score(folder, table, kind))]
+        kinds = [*_WRITERS][: 3 if table.height * table.width <= _MOST_EXCEL_CELLS else 2]
+        found = [", ".join(map(duration, _build_and_score(folder, table, k))) for k in kinds]
+        yield [shape, *found, ""][:4]
+
+
+def real_files(folder: Path) -> Iterator[list[str]]:
+    for name, book in real_data.BOOKS.items():
+        coding = [f"--bad={each}" for each in book.bad] + [f"--good={each}" for each in book.good]
+        yield [name, *map(duration, _on_file(folder, book.path, "--target", book.target, *coding))]
 
 
 def growth() -> Iterator[list[str]]:
@@ -77,5 +89,7 @@ def run() -> None:
     print(setting("optbinning"))
     with TemporaryDirectory() as folder:
         show(["Job", "Obligor", "Peer", "Ratio"], against_the_peer(Path(folder)))
-        show(["Table", "File", "`build`", "`score`"], formats(Path(folder)))
+        show(["`build`, `score`", "Parquet", "CSV", "Excel"], formats(Path(folder)))
+        if real_data.FOLDER:
+            show(["Real file", "`build`", "`score`"], real_files(Path(folder)))
     show(["From 100,000 × 50", "`fit`", "`build`", "`score`, per characteristic"], growth())

@@ -8,7 +8,7 @@ from fastbinning import CategoricalBinning, NumericalBinning
 import obligor
 from benchmarks import peer, real_data
 from benchmarks.tables import SHAPES, TARGET, WEIGHT, shaped
-from benchmarks.timing import peak_growth, ratio_row, setting, show, timed
+from benchmarks.timing import duration, peak_growth, ratio, ratio_row, setting, show, timed
 
 SEED = 11
 APPLICANTS = 2000
@@ -24,14 +24,20 @@ def _peer_fit(table: pl.DataFrame, make=peer.scorecard):
     return lambda: make(features).fit(features, bad, sample_weight=weight)
 
 
-def fits(name: str, table: pl.DataFrame) -> Iterator[list[str]]:
-    """A whole fit. A table that takes the peer long is fitted by it once."""
+def fit_and_score(name: str, table: pl.DataFrame) -> list[str]:
+    """With default settings. A table that takes the peer long is fitted and scored by it once."""
     settings = {"weight": WEIGHT if WEIGHT in table else None, "bad": 1}
     quick = table.height * table.width < 1_000_000
-    theirs, _ = timed(_peer_fit(table), 3 if quick else 1)
-    for kind, own in (("Polars", table), ("pandas", table.to_pandas())):
-        ours, _ = timed(lambda own=own: obligor.fit(own, TARGET, **settings), 7 if quick else 3)
-        yield ratio_row(f"Whole fit, {name}, from {kind}", ours, theirs)
+    features = table.drop(TARGET, WEIGHT, strict=False).to_pandas()
+    peer_fit, peer_card = timed(_peer_fit(table), 3 if quick else 1)
+    peer_score = timed(lambda: peer_card.score(features), 3 if quick else 1)[0] / features.shape[1]
+    fits, scores = [], []
+    for own in (table, table.to_pandas()):
+        ours, card = timed(lambda own=own: obligor.fit(own, TARGET, **settings), 7 if quick else 3)
+        fits.append(f"{duration(ours)}, {ratio(ours, peer_fit)}")
+        ours, _ = timed(lambda own=own, card=card: card.score(own), 7)
+        scores.append(f"{duration(ours)}, {ratio(ours / len(card.characteristics), peer_score)}")
+    return [name, duration(peer_fit), *fits, *scores]
 
 
 def _fastbinning(table: pl.DataFrame) -> None:
@@ -87,14 +93,19 @@ def measure() -> Iterator[list[str]]:
     large = shaped("large", SEED)
     yield from binning(large)
     yield from scoring(large)
-    for shape in SHAPES:
-        yield from fits(shape, large if shape == "large" else shaped(shape, SEED))
-    for name, book in real_data.BOOKS.items() if real_data.FOLDER else ():
-        yield next(fits(name, book.load()))
     yield memory()
+
+
+def every_table() -> Iterator[list[str]]:
+    for shape in SHAPES:
+        yield fit_and_score(shape, shaped(shape, SEED))
+    for name, book in real_data.BOOKS.items() if real_data.FOLDER else ():
+        yield fit_and_score(name, book.load())
 
 
 def run() -> None:
     """Binning, fitting and scoring, against optbinning unless another peer is named."""
     print(setting("optbinning", "fastbinning"))
     show(["Job", "Obligor", "Peer", "Ratio"], measure())
+    jobs = [f"{job} from {kind}" for job in ("Fit", "Score") for kind in ("Polars", "pandas")]
+    show(["Table", "Peer's fit", *jobs], every_table())

@@ -7,10 +7,8 @@ the temporary space take about 25 GB. Peak memory is read from /proc, so this ne
 import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from datetime import date
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +18,7 @@ import pyarrow.parquet as pq
 
 import obligor
 from benchmarks.tables import TARGET, mixed_table
-from benchmarks.timing import setting, show
+from benchmarks.timing import apart, resident_bytes, setting, show
 from obligor.engine import watching
 
 ROWS, COLUMNS = 20_000_000, 50
@@ -70,19 +68,12 @@ def write(batches: Callable[[int], Iterator[pl.DataFrame]], rows: int, path: Pat
 
 
 def _measured(job: Callable[[], object]) -> tuple[float, ...]:
+    """Seconds, CPU seconds, the process's peak bytes, passes and bytes spilled."""
     start, cpu = time.perf_counter(), time.process_time()
     with watching() as passes:
         job()
-    status = Path("/proc/self/status").read_text().split()
-    peak = int(status[status.index("VmHWM:") + 1]) * 1024
     took = time.perf_counter() - start, time.process_time() - cpu
-    return *took, peak, passes.number, passes.bytes_spilled
-
-
-def measured(job: Callable[[], object]) -> tuple[float, ...]:
-    """Seconds, CPU seconds, peak bytes, passes and bytes spilled, in a process of its own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_measured, job).result()
+    return *took, resident_bytes(), passes.number, passes.bytes_spilled
 
 
 def _row(job: str, path: Path, figures: tuple[float, ...]) -> list[str]:
@@ -104,14 +95,14 @@ def measure(folder: Path, scale: float) -> Iterator[list[str]]:
         write(loan_batches, round(rows * scale), data)
         totals.append(np.zeros(2))
         for name, job in jobs.items():
-            figures = measured(partial(job, read=read))
+            figures = apart(_measured, partial(job, read=read))
             totals[-1] += figures[:2]
             yield _row(f"`{name}`", data, figures)
     wall, cpu = totals[1] / totals[0]
     yield ["Both, over a tenth of the rows", "", f"{wall:.1f}×", f"{cpu:.1f}×", "", "", ""]
     write(panel_batches, round(LOAN_MONTHS * scale), data)
     job = partial(obligor.review_portfolio, data, folder / "book", **PANEL, read=read)
-    yield _row("`portfolio`", data, measured(job))
+    yield _row("`portfolio`", data, apart(_measured, job))
 
 
 def run(scale: float = 1) -> None:

@@ -61,8 +61,12 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs"
 
 
+def ratio(ours: float, theirs: float) -> str:
+    return f"{theirs / ours:,.{int(theirs < 20 * ours)}f}×"
+
+
 def ratio_row(job: str, ours: float, theirs: float) -> list[str]:
-    return [job, duration(ours), duration(theirs), f"{theirs / ours:,.{int(theirs < 20 * ours)}f}×"]
+    return [job, duration(ours), duration(theirs), ratio(ours, theirs)]
 
 
 def show(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
