@@ -88,5 +88,7 @@ def refuse_to_overwrite(out: Path, force: bool, inputs: Iterable[object] = ()) -
     paths = (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike))
     if any(path.exists() and path.samefile(out) for path in paths):
         raise ObligorError(f"{out} is also an input. Write to another file.")
+    if out.is_dir():
+        raise ObligorError(f"{out} is a folder. Give the name of a file to write.")
     if not force:
         raise ObligorError(f"{out} exists. Write to another file, or use --force.")

@@ -47,7 +47,7 @@ def test_every_dialect_is_one_select_in_which_text_stays_text(dialect):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"dialect": "postgresql"}, "Did you mean 'postgres'"),
+        ({"dialect": "postgresql"}, "Choose from .*'postgres'"),
         ({"table": "loans; SELECT 1"}, "is not a table's name"),
         ({"table": "my loans"}, "is not a table's name"),
         ({"keep": ["Score"]}, "two kept columns or results named 'score'"),

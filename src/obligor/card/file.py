@@ -9,10 +9,18 @@ from obligor.card.model import FORMAT, FORMAT_VERSION, Card
 from obligor.card.points_table import read_points_table
 from obligor.data.sheets import WORKBOOKS
 from obligor.errors import ObligorError, quoted
-from obligor.files import decode, read_bytes
+from obligor.files import decode, read_bytes, require_file
 
 CardSource: TypeAlias = Card | str | os.PathLike[str]
 _TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS)
+_NOT_CARDS = {
+    ".toml": "a study, not a card. Run obligor build on it, and give the run folder.",
+    ".html": "a report, not a card. Give the run folder, or its card.json.",
+    **dict.fromkeys(
+        (".parquet", ".gz", ".zip", ".sas7bdat"),
+        "a data file, not a card. Give the card first, and then the data.",
+    ),
+}
 
 
 def card_file(path: str | os.PathLike[str]) -> Path:
@@ -29,6 +37,11 @@ def card_files(card: CardSource) -> list[Path]:
 def load(path: str | os.PathLike[str]) -> Card:
     """The card in a card file, a run folder, or a CSV or Excel table of points."""
     path = card_file(path)
+    if path.is_dir():
+        raise ObligorError(f"{path} holds no card.json. Give a card file, or a build's run folder.")
+    if advice := _NOT_CARDS.get(path.suffix.lower()):
+        require_file(path)
+        raise ObligorError(f"{path.name} is {advice}")
     if path.suffix.lower() in _TABLES and not read_bytes(path).lstrip().startswith(b"{"):
         return read_points_table(path)
     text = decode(read_bytes(path), path.name)

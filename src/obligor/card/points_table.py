@@ -210,7 +210,8 @@ def _columns(names: Names) -> dict[str, str | None]:
     if absent := [key for key, column in found.items() if column is None]:
         raise ObligorError(
             f"{names.where} is not a card file, and as a points table it lacks {listed(absent)}. "
-            "A points table has the columns characteristic, bin and points."
+            "A points table has the columns characteristic, bin and points. If this is the data, "
+            "give the card before it."
         )
     return found | {key: names.get(key) for key in _OPTIONAL}
 

@@ -18,7 +18,10 @@ Results = Annotated[Path | None, options.value("FILE", "What a system returned f
 
 def export(
     card: options.CardPath,
-    to: Annotated[str | None, options.value("FORMAT", "sql, pmml, python, xlsx or csv.")] = None,
+    to: Annotated[
+        str | None,
+        options.value("FORMAT", "sql, pmml, python, xlsx or csv. By default, as --out ends."),
+    ] = None,
     out: Annotated[Path | None, options.value("FILE", "The file to write.")] = None,
     dialect: Annotated[
         str | None,

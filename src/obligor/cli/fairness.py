@@ -44,10 +44,12 @@ def fairness(
     ] = None,
     age: Annotated[str | None, options.column("The age, if its name does not say so.")] = None,
     cutoff: Annotated[
-        int | None, typer.Option(metavar="SCORE", help="In place of the card's own cut-off.")
+        int | None,
+        typer.Option(metavar="SCORE", help="The cut-off to judge, if not the card's own."),
     ] = None,
     approval_rate: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Or the share that the cut-off passes.")
+        float | None,
+        typer.Option(metavar="SHARE", help="Judge the cut-off that passes this share."),
     ] = None,
     target: options.Target = None,
     bad: options.Bad = None,

@@ -26,7 +26,9 @@ def _read(
     missing: Annotated[
         list[str] | None, _on_reading("TEXT", "A value that means blank. Repeatable.")
     ] = None,
-    separator: Annotated[str | None, _on_reading("CHAR", "The character between fields.")] = None,
+    separator: Annotated[
+        str | None, _on_reading("CHAR", "The character between fields, or tab.")
+    ] = None,
     encoding: Annotated[
         str | None, _on_reading("NAME", "An encoding other than UTF-8, UTF-16 or cp1252.")
     ] = None,
@@ -63,7 +65,9 @@ def _loans(
     undated: Annotated[
         str | None, value("RULE", "For bads with no event date: error, or decision_date.")
     ] = None,
-    as_of: Annotated[str | None, value("YYYY-MM-DD", "The date of the extract.")] = None,
+    as_of: Annotated[
+        str | None, value("YYYY-MM-DD", "The day up to which outcomes are known.")
+    ] = None,
 ) -> dict[str, Any]:
     roles = {"target": target, "date": date, "id": id, "weight": weight, "count": count}
     coding = {"bad": bad, "good": good, "panel": panel, "label": label}

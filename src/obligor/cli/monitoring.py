@@ -48,16 +48,21 @@ def monitor(
         list[str] | None, options.column("Also watch its groups. Repeatable.")
     ] = None,
     population: Annotated[
-        str | None, options.value("applicants|booked", "What the rows are.")
+        str | None,
+        options.value("applicants|booked", "What the rows are. By default, told from the scores."),
     ] = None,
     cutoff: Annotated[
         int | None, options.value("SCORE", "The cut-off in use, if not the card's.")
     ] = None,
     reference: Annotated[
-        str | None, options.value("card|first", "The card's baseline, or the first periods.")
+        str | None,
+        options.value(
+            "card|first", "Measure drift from the card's baseline, or the first periods."
+        ),
     ] = None,
     trigger: Annotated[
-        list[str] | None, options.value("NAME=VALUE", "Such as psi_rebuild=0.2. Repeatable.")
+        list[str] | None,
+        options.value("NAME=VALUE", "A limit, such as psi_rebuild=0.2. Repeatable."),
     ] = None,
     force: options.Force = False,
     *,
@@ -109,7 +114,7 @@ def compare(
     booking: Booking,
     span: Span,
     approval_rate: Annotated[
-        float | None, options.value("SHARE", "Where to draw the swap set.")
+        float | None, options.value("SHARE", "Swap sets at this rate, if not the old card's own.")
     ] = None,
     force: options.Force = False,
     *,

@@ -6,7 +6,7 @@ from functools import cache, reduce
 import sqlglot
 from sqlglot import exp
 
-from obligor.errors import ObligorError, quoted, suggestion
+from obligor.errors import ObligorError, listed, quoted
 from obligor.export.description import WIDTH
 from obligor.export.program import (
     MISSING,
@@ -106,8 +106,10 @@ class SqlWriter:
 
     def __init__(self, dialect: str) -> None:
         if dialect not in ENGINES:
-            advice = suggestion(dialect, DIALECTS)
-            raise ObligorError(f"Unknown SQL dialect {quoted(dialect)}. {advice}")
+            # No nearest name: mysql is spelt like tsql, and is another language.
+            raise ObligorError(
+                f"Unknown SQL dialect {quoted(dialect)}. Choose from {listed(DIALECTS)}."
+            )
         self._dialect, self._engine = dialect, ENGINES[dialect]
         self.fence = self._engine.fence
 

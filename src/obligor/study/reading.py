@@ -1,9 +1,11 @@
 """How files are read: the `[read]` section."""
 
+import re
 from typing import Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from obligor.errors import quoted
 from obligor.study.values import OneOrMore, Settings
 
 Kind: TypeAlias = Literal["number", "text", "date", "boolean"]
@@ -24,8 +26,8 @@ class Reading(Settings):
     """Columns whose type you state: number, text, date or boolean."""
     case_sensitive: OneOrMore[str] = ()
     """Text columns in which letter case matters."""
-    separator: str | None = Field(None, pattern=r"^[\t -!#-~]$")
-    """The character between fields."""
+    separator: str | None = None
+    """The character between fields, or `tab`."""
     encoding: str | None = None
     """The text encoding, if it is not UTF-8, UTF-16 or cp1252."""
     header_line: int | None = Field(None, ge=1)
@@ -38,3 +40,15 @@ class Reading(Settings):
     """Whether to read files a batch at a time. By default, those too large to hold are."""
     spark: str | None = Field(None, min_length=1)
     """A Spark master to do the work, such as `local[4]`, `yarn` or `sc://host`."""
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        # A tab is hard to type in a shell.
+        character = "\t" if given in ("tab", r"\t") else given
+        if character is not None and not re.fullmatch(r"[\t -!#-~]", character):
+            raise ValueError(
+                "should be tab, or one ASCII character other than a double quote "
+                f"(got {quoted(given)})"
+            )
+        return character

@@ -35,7 +35,10 @@ def explain(
     if (row is None) == (id is None):
         raise ObligorError("Say which applicant with either row (--row) or id (--id).")
     if out is not None:
-        refuse_to_overwrite(Path(out).expanduser(), force, inputs=[*card_files(card), data])
+        out = Path(out).expanduser()
+        refuse_to_overwrite(out, force, inputs=[*card_files(card), data])
+        if out.suffix.lower() not in (".html", ".htm"):
+            raise ObligorError(f"{out.name}: an explanation is written as .html.")
     card, reading = as_card(card), Reading.checked(read or {}, where="read")
     table = open_table(data, reading)
     found = (

@@ -80,14 +80,19 @@ def _format(to: str | None, out: Path | None, probes: Path | None) -> str | None
     if probes and probes.suffix.lower() not in (".csv", ".parquet"):
         raise ObligorError(f"{probes.name}: probes are written as .csv or .parquet.")
     if out is None:
-        if to or probes is None:
+        if to:
+            raise ObligorError(f"Give a file to write, such as --out card{FORMATS[to]}.")
+        if probes is None:
             raise ObligorError("Give a file to write: --out FILE, --probes FILE, or both.")
         return None
     if probes and out.resolve() == probes.resolve():
         raise ObligorError(f"The export and the probes cannot both be written to {out}.")
-    to = to or next(
-        (name for name, suffix in FORMATS.items() if suffix == out.suffix.lower()), None
-    )
+    named = next((name for name, suffix in FORMATS.items() if suffix == out.suffix.lower()), None)
+    if to and named not in (None, to):
+        raise ObligorError(
+            f"{out.name} is named as {named}, but the format is {to}. End it with {FORMATS[to]}."
+        )
+    to = to or named
     if to is None:
         raise ObligorError(f"Say which format {out.name} is to have: --to {'|'.join(FORMATS)}.")
     return to

@@ -7,10 +7,10 @@ from typing import Any
 
 import tomlkit
 
-from obligor.errors import counted, quoted
+from obligor.errors import ObligorError, counted, quoted
 from obligor.files import refuse_to_overwrite, write_text
 from obligor.fitting.filters import blank_share
-from obligor.study.file import relative_path
+from obligor.study.file import relative_path, study_path
 from obligor.study.settings import given
 from obligor.study.values import Settings
 from obligor.workflows.proposal import Proposal, propose
@@ -28,6 +28,8 @@ def init(
     """Profile a loan file and write a study for it. Keywords such as `target` are kept."""
     out = Path(out).expanduser()
     refuse_to_overwrite(out, force, inputs=[data])
+    if study_path(out) is None:
+        raise ObligorError(f"{out.name}: a study is written as .toml.")
     proposal = propose(Path(data).expanduser(), given(settings))
     lines = [*_heading(proposal, out), *_outcome(proposal), *_roles(proposal)]
     write_text(out, "\n".join([*lines, *_features(proposal), *_sections(proposal)]) + "\n")
