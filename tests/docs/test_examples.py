@@ -14,12 +14,14 @@ import obligor
 from obligor import simulate
 from obligor.study.portfolio import PortfolioStudy
 from obligor.study.settings import Study
-from tests.docs.test_pages import PAGES
+from tests.docs.test_pages import PAGES, ROOT
 
 # A block under `<!-- not run: why -->` needs something that a test cannot have.
 BLOCK = re.compile(r"(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))```")
 POINTS = "characteristic,bin,points\nincome,< 30000,280\nincome,30000+,320\nhome,Own,290\nhome,other,270\n"
 BOOK = '[panel]\ndata = "payments.csv"\nid = "loan_id"\nmonth = "period"\ndpd = "days_late"\nbalance = "balance"\n'
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+ROLES = [page for page in PAGES if page.name.startswith("for-")]
 
 pytestmark = pytest.mark.manual
 
@@ -93,19 +95,29 @@ def examples(page):
     ]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, files, cli, tmp_path):
-    is_tutorial = page.name == "tutorial.md"
-    if not is_tutorial:
-        shutil.copytree(files, tmp_path, dirs_exist_ok=True)
-    names = {"obligor": obligor}
+def follow(page, cli, names):
     for kind, text in examples(page):
         if kind == "sh":
             run_commands(text, cli)
         elif kind == "python":
             exec(compile(text, page.name, "exec"), names)
-        elif is_tutorial:
+        elif page == TUTORIAL:
             with Path("study.toml").open("a") as study:
                 study.write(text)
         else:
             check_study(text)
+
+
+def test_the_tutorial_and_the_pages_after_it_need_only_the_demo(cli):
+    for page in (TUTORIAL, *ROLES):
+        follow(page, cli, {})
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples(page) and page not in (TUTORIAL, *ROLES)],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, files, cli, tmp_path):
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    follow(page, cli, {"obligor": obligor})
