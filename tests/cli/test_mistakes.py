@@ -49,3 +49,10 @@ def test_a_slip_is_named(cli, card, line, message):
 def test_a_tab_can_be_spelt_out(tmp_path, separator):
     (path := tmp_path / "loans.txt").write_text("name,town\tbad\nAl,Ely\t1\n")
     assert obligor.read(path, separator=separator).columns == ["name,town", "bad"]
+
+
+def test_a_slip_in_python_is_named(card, loans):
+    with pytest.raises(obligor.ObligorError, match="the path of a card, not DataFrame"):
+        obligor.explain(loans, card, row=1)
+    with pytest.raises(obligor.ObligorError, match=r"from 0 to 20 \(got 'True'\)"):
+        card.score(loans, reasons=True)

@@ -25,6 +25,8 @@ _NOT_CARDS = {
 
 def card_file(path: str | os.PathLike[str]) -> Path:
     """The file that a card's path means, which may be that of a run folder."""
+    if not isinstance(path, str | os.PathLike):
+        raise ObligorError(f"Expected the path of a card, not {type(path).__name__}.")
     path = Path(path).expanduser()
     return path / "card.json" if (path / "card.json").is_file() else path
 

@@ -55,7 +55,8 @@ class Coded:
 
 def check_reasons(reasons: int) -> None:
     """Refuse a number of reasons that makes no sense."""
-    if not isinstance(reasons, Integral) or not 0 <= reasons <= MAX_REASONS:
+    is_whole = isinstance(reasons, Integral) and not isinstance(reasons, bool)
+    if not is_whole or not 0 <= reasons <= MAX_REASONS:
         raise ObligorError(f"reasons must be from 0 to {MAX_REASONS} (got {quoted(reasons)}).")
 
 
