@@ -3,6 +3,8 @@ import subprocess
 import sys
 from dataclasses import asdict
 from datetime import date
+from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -257,3 +259,17 @@ def test_a_column_off_the_card_still_settles_a_decimal_mark(tmp_path, loans, kin
     scores = card.score(data.to_pandas() if kind == "pandas" else path)["score"]
     assert list(scores) == [card.score_one({"income": 90_000}).score] * 4
     assert scores[0] != card.score_one({"income": 90}).score
+
+
+@pytest.mark.parametrize("name", ["income", "home"])
+def test_odd_objects_are_read_or_refused(loans, card, name):
+    first = loans.row(0, named=True)
+    for text in ("NaN", "Infinity"):
+        as_decimal, as_float = (card.score_one(first | {name: t(text)}) for t in (Decimal, float))
+        assert as_decimal == as_float
+    with pytest.raises(ObligorError, match="must be a single value"):
+        card.score_one(first | {name: SimpleNamespace()})
+
+
+def test_no_rows_may_hold_a_category_as_doubles(loans, card):
+    assert card.score(loans.with_columns(home=1.0).clear()).is_empty()

@@ -4,8 +4,10 @@ import gzip
 import zipfile
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
@@ -37,6 +39,7 @@ SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "two files joined": "\n".join([HEADER, ROWS[0], "\ufeff" + HEADER, *ROWS[1:]]),
+    "joined, with spaces": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]).replace(",", ", "),
     "BOM": CLEAN.encode("utf-8-sig"),
     "cp1252": CLEAN.encode("cp1252"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -186,6 +189,20 @@ def test_a_last_row_that_only_starts_like_a_total_is_kept(read):
 
 def test_a_blank_line_in_a_single_column_is_a_blank_value(read):
     assert read("x\n1\n\n3\n\n")["x"].to_list() == [1, None, 3]
+    assert read('x\n5" pipe\n\nrod\n')["x"].to_list() == ['5" pipe', None, "rod"]
+
+
+def test_a_padded_quote_opens_a_value_in_any_column(read):
+    assert read('a,b\n "x",1\n')["a"].to_list() == read('b,a\n1, "x"\n')["a"].to_list() == ["x"]
+
+
+def test_a_slice_from_beyond_two_gigabytes_of_pandas_text():
+    # The pages before the slice are never touched, so they take no memory.
+    text, ends = np.zeros(2**31 + 20, np.uint8), np.array([0, 2**31, 2**31 + 20], np.int64)
+    text[2**31 :] = ord("a")
+    column = pa.LargeStringArray.from_buffers(2, pa.py_buffer(ends), pa.py_buffer(text))
+    table = pd.DataFrame({"x": pd.arrays.ArrowStringArray(column[1:])}, copy=False)
+    assert obligor.read(table)["x"].to_list() == ["a" * 20]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """The single parse of a plain sheet gives what the three parses of any sheet give."""
 
 import random
+import subprocess
+import sys
 from datetime import date, datetime, time
 
+import polars as pl
 import pytest
 import xlsxwriter
 
@@ -20,7 +23,7 @@ CELLS = {
     "time": [time(9, 30)],
     "error": ["#DIV/0!", "#N/A"],
 }
-HEADERS = ["a", "b", "c", "a_1", "A", " d ", 2020, None]
+HEADERS = ["a", "b", "c", "a_1", "A", " d ", "^a$", 2020, None]
 
 
 def write_sheet(path, rng):
@@ -67,3 +70,16 @@ def test_one_parse_agrees_with_three(tmp_path):
             patch.setattr(workbook, "_uniform_cells", lambda *_: None)
             assert quick == outcome(path)
     assert sum(map(bool, parsed_once)) > 15
+
+
+def test_a_name_like_a_pattern_is_refused(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "x.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["^a$", 1, 2])
+    assert "reserved" in outcome(path)
+
+
+def test_an_empty_column_prints_nothing(tmp_path):
+    pl.DataFrame({"a": [1, 2], "b": None, "c": 3}).write_excel(path := tmp_path / "x.xlsx")
+    program = "import sys, obligor; obligor.read(sys.argv[1])"
+    done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, check=True)
+    assert done.stderr == b""

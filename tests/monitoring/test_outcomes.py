@@ -7,6 +7,7 @@ import pytest
 
 import obligor
 from obligor import ObligorError
+from obligor.report.monitoring_findings import verdict
 from obligor.simulate import Trouble
 
 LATE = pl.col("month") >= "2024-05"
@@ -75,7 +76,7 @@ def test_early_bads_and_early_payers_alone_are_not_judged(
     closed = pl.when(pl.col("bad") == 1).then(one_in(bads)).otherwise(one_in(goods))
     table = calm.with_columns(bad=pl.when(closed).then("bad"), lent=BOOKED)
     found = watch(table, booked=booked)
-    assert (found.action, found.tables["cohorts"].height) == (None, 0)
+    assert (found.action, found.tables["cohorts"].height) == ("investigate", 0)
     with pytest.raises(ObligorError, match="may be open loans"):
         intercept(used_card, table, booked=booked)
     compared = obligor.compare(used_card, used_card, table, target="bad", booked=booked)
@@ -85,6 +86,21 @@ def test_early_bads_and_early_payers_alone_are_not_judged(
 def test_offers_that_are_not_taken_up_hide_no_downturn(watch, history):
     table = history(8000, trouble=Trouble(5, odds=1.8))
     assert watch(table.with_columns(bad=pl.when(one_in(2)).then("bad"))).action == "recalibrate"
+
+
+def test_a_card_that_was_always_out_does_not_pass_as_calm_for_its_blanks(watch, history):
+    table = history(trouble=Trouble(0, odds=1.8))
+    table = table.with_columns(bad=pl.when(~one_in(3)).then("bad"), lent=BOOKED & ~one_in(3))
+    found = watch(table)
+    [alert] = found.alerts.filter("standing").to_dicts()
+    assert (found.action, alert["subject"], alert["since"]) == (
+        "investigate",
+        "outcomes",
+        "2024-01",
+    )
+    assert verdict(found).text.endswith("No outcome could be judged.")
+    assert "--booked" in alert["cause"]
+    assert watch(table, booked="lent").action == "recalibrate"
 
 
 def test_a_mistyped_year_makes_no_loan_mature(watch, calm):

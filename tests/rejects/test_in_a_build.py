@@ -150,3 +150,8 @@ def test_pds_that_an_uplift_raised_are_not_called_too_high(tmp_path):
         assert checked.rows("verdicts", topic="calibration")[0]["label"] == label
         watched = obligor.monitor(built.card, table, date="applied_on", target="bad")
         assert watched.needs_new_card == is_off
+
+    # Offers that are not taken up must not be mistaken for open loans for the uplift's sake.
+    taken = later.with_columns(bad=pl.when(pl.int_range(pl.len()) % 3 > 0).then("bad"))
+    watched = obligor.monitor(built.card, taken, date="applied_on", target="bad")
+    assert watched.has_judged("calibration")

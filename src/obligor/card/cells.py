@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -64,6 +65,8 @@ def _quick_date(cell: Any, type_: ColumnType) -> float | None:
 def _read_as_a_batch(name: str, type_: ColumnType, cell: Any) -> Any:
     if type(cell).__name__ in ("NAType", "NaTType"):  # pandas' blanks
         cell = None
+    if isinstance(cell, Decimal) and not cell.is_finite():  # which Polars' decimals cannot hold
+        cell = float(cell)
     try:
         table = open_table({name: [cell.item() if hasattr(cell, "item") else cell]}, Reading())
     except (TypeError, ValueError, OverflowError):

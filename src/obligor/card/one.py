@@ -125,7 +125,7 @@ class OneScorer:
         found = find_inputs(self._card.inputs, Names(by_name, APPLICANT))
         cells = {name: applicant[by_name[spelling]] for name, spelling in found.items()}
         for name, cell in cells.items():
-            if not isinstance(cell, str) and hasattr(cell, "__len__"):
+            if not _is_single(cell):
                 raise ObligorError(f"{APPLICANT}'s {quoted(name)} must be a single value.")
         return cells
 
@@ -137,6 +137,14 @@ class OneScorer:
                     raise ObligorError(f"{APPLICANT} cannot be scored: {term.refusal(cell)}.")
                 flags.append(term.flags[cell])
         return FLAG_SEPARATOR.join(flags)
+
+
+def _is_single(cell: Any) -> bool:
+    try:
+        hash(cell)
+    except TypeError:
+        return False
+    return isinstance(cell, str) or not hasattr(cell, "__len__")
 
 
 def _marked_points(term: Term) -> list[int]:

@@ -195,7 +195,7 @@ def _split_fast(text: str, layout: _Layout, first_line: int) -> Grid | None:
         return None
     # Polars takes a quote after a space as part of the value.
     padded_quote = pl.any_horizontal(pl.all().str.starts_with(' "').any())
-    if has_quotes and f'{separator} "' in text and cells.select(padded_quote).item():
+    if has_quotes and ' "' in text and cells.select(padded_quote).item():
         return None
     lines = text.count("\n") + (not text.endswith("\n"))
     spans = np.ones(cells.height, dtype=np.int64)
@@ -239,4 +239,5 @@ def _split_by_record(body: str, layout: _Layout, first_line: int, name: str) -> 
         error = _OpenQuoteError(f"{name}, line {lines[-2]}: a quote is opened and never closed.")
         error.line = lines[-2]
         raise error
-    return Grid(pl.concat(parts), np.array(fields), np.array(lines[:-1]))
+    # An empty line is one blank field, as it is to Polars.
+    return Grid(pl.concat(parts), np.maximum(fields, 1), np.array(lines[:-1]))

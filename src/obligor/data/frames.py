@@ -91,8 +91,9 @@ def _from_pandas(column: Any) -> pl.Series:
     if getattr(column.dtype, "storage", None) == "pyarrow" and column.dtype.name in _TEXT_TYPES:
         import pyarrow as pa
 
-        # Arrow makes Polars' layout without holding the interpreter, but only up to 2 GiB.
-        if (text := pa.array(column)).nbytes < 2**31:
+        # Arrow makes Polars' layout without holding the interpreter, but only within the first
+        # 2 GiB of a buffer. A slice of a table shares the whole table's.
+        if (text := pa.array(column)).get_total_buffer_size() < 2**31:
             return pl.Series(text.cast(pa.string_view()))
     return pl.Series(pl.from_pandas(column.rename("values"), nan_to_null=False))
 

@@ -19,6 +19,7 @@ from obligor.engine import Batch, Rows
 from obligor.errors import ObligorError, counted, quoted
 
 HEAD_RECORDS = 200
+_AROUND_A_NAME = ' "\ufeff'  # a joined file brings its byte-order mark, which hides a quote
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
@@ -111,10 +112,14 @@ def tidy(
 
 def _repeated_headers(batch: Batch, header: Sequence[str | None], named: list[int]) -> list[int]:
     """The lines that hold the header again, as files that were joined end to end do."""
-    for position in reversed(named):  # the first cell may have gained a byte-order mark
-        cells = batch.to_series(position)
-        cells = cells if position else cells.str.strip_chars('\ufeff"')
-        if len(named) < 2 or (batch := batch.filter(cells == header[position])).is_empty():
+    if len(named) < 2:
+        return []
+    for position in reversed(named):
+        name = str(header[position]).strip(_AROUND_A_NAME)
+        # The quick search leaves few cells to strip.
+        batch = batch.filter(batch.to_series(position).str.contains(name, literal=True))
+        batch = batch.filter(batch.to_series(position).str.strip_chars(_AROUND_A_NAME) == name)
+        if batch.is_empty():
             return []
     return batch[LINE].to_list()
 

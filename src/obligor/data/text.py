@@ -64,7 +64,8 @@ def categories(column: pl.Series, blanks: Collection[str] = BLANKS) -> Categorie
         values, codes = distinct(column.cast(pl.String))
     else:
         values = column.unique()
-        codes = column.replace_strict(values, range(len(values)), return_dtype=pl.UInt32).to_numpy()
+        places = column.replace_strict(values, range(len(values)), return_dtype=pl.UInt32)
+        codes = places.to_numpy() if len(column) else np.zeros(0, dtype=np.uint32)
     cells = [None if each is None else clean(cell_text(each), blanks) for each in values.to_list()]
     if not is_text(column.dtype):
         cells = [cell and Unspelt(cell) for cell in cells]

@@ -1,5 +1,6 @@
 """Read the cells of an Excel worksheet."""
 
+import logging
 import re
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # A sheet this many times longer than every other is the data; the rest are notes.
 _CLEARLY_LONGEST = 5
+_UNHEARD = logging.NullHandler()
 
 _Cells: TypeAlias = tuple[pl.DataFrame, list[pl.Series]]
 """Every cell as text, and each column's cells that are numbers."""
@@ -91,6 +93,8 @@ def _uniform_cells(workbook: "ExcelReader", sheet: str) -> _Cells | None:
     """The cells in one parse, if the first row is a header and each column has one kind of cell."""
     import fastexcel
 
+    # Without a handler, Python would print the reader's warning about each empty column.
+    logging.getLogger("fastexcel").addHandler(_UNHEARD)
     try:
         loaded = workbook.load_sheet(
             sheet, header_row=0, skip_rows=0, schema_sample_rows=None, dtype_coercion="strict"
@@ -98,8 +102,9 @@ def _uniform_cells(workbook: "ExcelReader", sheet: str) -> _Cells | None:
         batch, faults = loaded.to_arrow_with_errors()
     except fastexcel.FastExcelError:
         return None
-    table = pl.DataFrame(batch)
-    names = set(table.columns)
+    names = batch.schema.names
+    # Polars would take some names, such as ^a$, for patterns.
+    table = pl.DataFrame(batch.rename_columns([str(at) for at in range(len(names))]))
     # The reader makes up names for blank and repeated header cells.
     stems = (re.fullmatch(r"(.*)_\d+", name, re.DOTALL) for name in names)
     if faults or not names or any(stem and stem[1] in {*names, "__UNNAMED_"} for stem in stems):
@@ -107,13 +112,13 @@ def _uniform_cells(workbook: "ExcelReader", sheet: str) -> _Cells | None:
     if not set(table.dtypes) <= {pl.Float64(), pl.String(), pl.Datetime("ms")}:
         return None
     columns, numbers = [], []
-    for column in table:
+    for name, column in zip(names, table, strict=True):
         if column.dtype == pl.Float64:
             number, text = column, _written(column)
         else:
             number = pl.Series(dtype=pl.Float64).clear(len(column))
             text = column if column.dtype == pl.String else column.dt.to_string("%F %T%.f")
-        columns.append(pl.Series(column.name, [column.name]).append(text))
+        columns.append(pl.Series(column.name, [name]).append(text))
         numbers.append(number.clear(1).append(number))
     return pl.DataFrame(columns), numbers
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from obligor.card.model import Card
 from obligor.card.scoring import scores_of
+from obligor.card.uplift import accepted_ratio
 from obligor.data.names import BAD, UNOBSERVED
 from obligor.engine import Batch
 from obligor.errors import listed
@@ -17,6 +18,7 @@ from obligor.fitting.masses import BAD_LOAN, GOOD_LOAN
 from obligor.monitoring.cohorts import bads_or_expected
 from obligor.monitoring.declines import declines_marked_good
 from obligor.monitoring.periods import Span, spans_by_segment
+from obligor.monitoring.signals import Signal
 from obligor.monitoring.source import WHEN, NewRows, O
 from obligor.monitoring.tally import ALL, EXPECTED, LOANS, WEIGHT, cutoff_in_use, tally_rows
 from obligor.study.monitoring import Observing, Watching
@@ -43,12 +45,12 @@ class Maturity:
     """Earlier periods that have lost most of their outcomes."""
     coverage: float
     """The share of the safer loans that have an outcome, in cohorts that are old enough."""
-    may_be_open: bool
-    """Whether no cohort is used, because its blanks may be loans that are still running."""
+    withheld: frozenset[str]
+    """The periods that are old enough, if none is used because its blanks may be open loans."""
     declines_marked_good: bool
 
     @classmethod
-    def of(cls, spans: Sequence[Span], settings: Observing) -> "Maturity":
+    def of(cls, card: Card, spans: Sequence[Span], settings: Observing) -> "Maturity":
         """Cohorts are judged up to the first with a loan too young for the horizon.
 
         They end earlier if the last ones still lack outcomes, since bads show first.
@@ -67,7 +69,7 @@ class Maturity:
         share, error = _coverage(sum(used[1:], used[0])) if used else (0.0, 0.0)
         # A payment history says itself which loans are settled.
         lacking = bool(used) and share + error < _COMPLETE and not settings.panel
-        may_be_open = lacking and not _began_as_predicted(used)
+        may_be_open = lacking and not _began_as_predicted(card, used)
         return cls(
             settings=settings,
             mature=frozenset(span.last for span in used if not may_be_open),
@@ -75,27 +77,45 @@ class Maturity:
             is_too_young=end == young,
             patchy=patchy,
             coverage=share,
-            may_be_open=may_be_open,
+            withheld=frozenset(span.last for span in used if may_be_open),
             declines_marked_good=bool(filled),
         )
 
+    @property
+    def _blanks(self) -> str:
+        return f"{1 - self.coverage:.0%} of the safer rows have no outcome"
+
+    @property
+    def _untaken(self) -> str:
+        return "" if self.settings.booked else " If they were never lent, give --booked."
+
+    def _why_none_is_used(self) -> tuple[str, str]:
+        return (
+            f"In the cohorts that are old enough, {self._blanks}.",
+            "Those may be open loans, without which a bad rate is wrong, so no outcome is used. "
+            "Mark the loans that have passed the horizon as good, and leave out rows that will "
+            f"never be good or bad.{self._untaken}",
+        )
+
+    def signals(self, spans: Sequence[Span]) -> Iterator[Signal]:
+        """A card that is far out looks the same as open loans, so that must not pass as calm."""
+        evidence, cause = self._why_none_is_used()
+        for span in spans:
+            if span.last in self.withheld:
+                found = Signal(**span.names, segment=ALL, rule="data_fault", subject="outcomes")
+                yield replace(found, state="investigate", evidence=evidence, cause=cause)
+
     def notes(self) -> Iterator[str]:
-        untaken = "" if self.settings.booked else " If they were never lent, give --booked."
-        blanks = f"{1 - self.coverage:.0%} of the safer rows have no outcome"
-        if self.may_be_open:
-            yield (
-                f"In the cohorts that are old enough, {blanks}. Those may be open loans, without "
-                "which a bad rate is wrong, so no outcome is used. Mark the loans that have passed "
-                f"the horizon as good.{untaken}"
-            )
+        if self.withheld:
+            yield " ".join(self._why_none_is_used())
         elif self.immature_from:
             which = f"Cohorts from {self.immature_from} on" if self.settings.date else "The loans"
-            why = "" if self.is_too_young else f" Too many of their rows have none.{untaken}"
+            why = "" if self.is_too_young else f" Too many of their rows have none.{self._untaken}"
             yield f"{which} are not mature, so their outcomes are not used.{why}"
         if self.patchy:
             yield f"Most outcomes of {listed(self.patchy)} are missing, so none of them is used."
         if self.mature and self.coverage < _COMPLETE and not self.settings.panel:
-            yield f"In the mature cohorts, {blanks}. They are taken never to have been lent."
+            yield f"In the mature cohorts, {self._blanks}. They are taken never to have been lent."
         if not self.settings.horizon:
             yield (
                 "No horizon is known, so each good or bad outcome is taken as final. If young "
@@ -122,13 +142,14 @@ def _coverage(span: Span) -> tuple[float, float]:
     return share, math.sqrt(max(share * (1 - share), 1 / loans[half]) / loans[half])
 
 
-def _began_as_predicted(spans: Sequence[Span]) -> bool:
+def _began_as_predicted(card: Card, spans: Sequence[Span]) -> bool:
     """Open loans bend the bad rate of every cohort. Offers that were not taken up bend none."""
     tallies = [span.booked or span.everyone for span in spans]
     sizes = np.cumsum([bads_or_expected(each) for each in tallies])
     bads = np.cumsum([each.by_score[:, BAD_LOAN, WEIGHT].sum() for each in tallies])
     due = np.cumsum([each.observed[:, EXPECTED].sum() for each in tallies])
-    near = np.abs(bads - due) < _AS_PREDICTED * due
+    least, most = (1 - _AS_PREDICTED) * accepted_ratio(card), 1 + _AS_PREDICTED
+    near = (least * due < bads) & (bads < most * due)
     return bool(near[sizes >= min(_ENOUGH_BADS, sizes[-1])].any())
 
 
@@ -145,7 +166,7 @@ def with_mature_outcomes(card: Card, new: NewRows[O], months: Sequence[Span]) ->
     """The rows with only those outcomes that monitoring would judge."""
     if new.coding is None or not months:
         return new
-    maturity, code = Maturity.of(months, new.settings), new.applicants().coder(card)
+    maturity, code = Maturity.of(card, months, new.settings), new.applicants().coder(card)
     cutoff, dated = cutoff_in_use(card), bool(new.settings.date)
     mature = [int(month.replace("-", "")) for month in maturity.mature]
 

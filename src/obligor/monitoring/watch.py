@@ -48,6 +48,7 @@ def watch(card: Card, data: Source, settings: Watching) -> Monitoring:
     for segment in sorted(by_segment, key=lambda name: name != ALL):
         judge = Judge(settings.triggers, segment, len(by_segment) - 1)
         history.follow(by_segment[segment], judge, found)
+    found.signals += history.maturity.signals(spans) if history.maturity else ()
     checks = check_table(found.signals)
     tables = {"alerts": alert_table(checks), "checks": checks}
     tables |= {name: pl.DataFrame(found.rows[name], schema) for name, schema in SCHEMAS.items()}
@@ -96,7 +97,7 @@ class _History:
         lending, whole = Lending.of(card, settings, spans), sum(spans[1:], spans[0]).everyone
         cutoffs = {span.last: lending.cutoff_of(span) for span in spans}
         tiers = Tiers.of(card, Population.of(whole))
-        maturity = Maturity.of(spans, settings) if has_outcomes else None
+        maturity = Maturity.of(card, spans, settings) if has_outcomes else None
         lending = replace(lending, scope=_scope(lending, settings, spans, maturity))
         return cls(settings, lending, cutoffs, tiers, maturity)
 

@@ -62,7 +62,9 @@ def verdict(results: Monitoring) -> Verdict:
         text += f" {counted(others, 'other alert')} {'stands' if others == 1 else 'stand'} too."
     if action == "investigate":
         headline = "Mend the data" if first["rule"] == "data_fault" else "Investigate"
-        return Verdict("attention", headline, f"{text} No trigger calls for a new card.")
+        judged = not results.settings.target or len(results.tables["cohorts"])
+        rest = "No trigger calls for a new card." if judged else "No outcome could be judged."
+        return Verdict("attention", headline, f"{text} {rest}")
     if len(faults):
         advice = f"First look at the data fault in {', '.join(faults)}, which may be the cause."
     else:
