@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 import obligor
 from benchmarks import real_data
 from obligor import ObligorError
+from obligor.report.evidence import figure_rows
 from obligor.report.rejects import reject_findings
 
 QUICK = {"target": "bad", "evidence": {"resamples": 100}, "fairness": {"protected": []}}
@@ -138,6 +139,7 @@ def test_pds_that_an_uplift_raised_are_not_called_too_high(tmp_path):
     [verdict] = built.rows("verdicts", topic="calibration")
     [plain] = obligor.build(accepts, **QUICK, **features).rows("verdicts", topic="calibration")
     assert (verdict["label"], "on purpose" in verdict["text"]) == (plain["label"], True)
+    assert "accepts only" in {row["model"] for row in figure_rows(built)}
     assert not re.search("PDs? (is |are )?too high", (tmp_path / "run/report.html").read_text())
 
     later = split(obligor.simulate.applicants(6000, 6, seed=1))[0]

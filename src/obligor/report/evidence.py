@@ -70,7 +70,8 @@ def figure_rows(evidence: Evidence) -> list[dict[str, Any]]:
         ("pr_auc", "ks_cutoff", "mean_pd", "brier", "log_loss", "ece", "slope", "intercept")
     )
     kinds = {model.name: model.kind for model in evidence.scored.models}
-    shown = {RAW, *(model.name for model in evidence.judged)}
+    judged = [model.name for model in evidence.judged]
+    shown = {RAW, *judged, *(tested_pds(evidence, name) for name in judged)}
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for each in (row for row in evidence.rows("metrics") if row["model"] in shown):
         row = rows.setdefault(
