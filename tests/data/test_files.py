@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import obligor
 from obligor import ObligorError
-from obligor.data import limits
+from obligor.data import delimited, limits
 
 HEADER = "id,funded,income,rate,home"
 ROWS = [
@@ -190,6 +190,14 @@ def test_a_last_row_that_only_starts_like_a_total_is_kept(read):
 def test_a_blank_line_in_a_single_column_is_a_blank_value(read):
     assert read("x\n1\n\n3\n\n")["x"].to_list() == [1, None, 3]
     assert read('x\n5" pipe\n\nrod\n')["x"].to_list() == ['5" pipe', None, "rod"]
+
+
+@pytest.mark.parametrize("block", [1, 7, 20])
+def test_the_end_of_a_block_adds_no_row(read, monkeypatch, block):
+    monkeypatch.setattr(delimited, "_HEAD_CHARACTERS", 6)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    cells = ["a", "b", '5" pipe', None, "rod"] * 5
+    assert read("\n".join(["x", *(each or "" for each in cells)]))["x"].to_list() == cells
 
 
 def test_a_padded_quote_opens_a_value_in_any_column(read):

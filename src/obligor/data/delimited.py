@@ -239,5 +239,5 @@ def _split_by_record(body: str, layout: _Layout, first_line: int, name: str) -> 
         error = _OpenQuoteError(f"{name}, line {lines[-2]}: a quote is opened and never closed.")
         error.line = lines[-2]
         raise error
-    # An empty line is one blank field, as it is to Polars.
-    return Grid(pl.concat(parts), np.maximum(fields, 1), np.array(lines[:-1]))
+    # The added line goes again. An empty one is a blank field, as it is to Polars.
+    return Grid(pl.concat(parts)[:-1], np.maximum(fields, 1)[:-1], np.array(lines)[:-2])
