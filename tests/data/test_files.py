@@ -268,3 +268,9 @@ def test_limits(read, monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 2**20)
     with pytest.raises(ObligorError, match="200 times the packed size"):
         read(gzip.compress(b"0" * 2**23))
+
+
+@pytest.mark.parametrize("title", ["", "Loans,,,2020-06-01\n"])
+def test_a_narrow_header_with_an_unnamed_column_is_no_title(tmp_path, title):
+    (path := tmp_path / "loans.csv").write_text(title + "home,,job,bad\n" + "own,a,cook,no\n" * 5)
+    assert obligor.read(path).columns == ["home", "unnamed_2", "job", "bad"]

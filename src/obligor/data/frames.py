@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from obligor.data import limits
@@ -11,6 +12,7 @@ from obligor.data.names import Names, column_names
 from obligor.engine import parallel
 from obligor.errors import ObligorError
 
+_PLAIN_TYPES = ("float64", "int64")
 _TEXT_TYPES = ("str", "string")
 
 Unread: TypeAlias = Callable[[Names, Collection[str]], Collection[str]]
@@ -74,6 +76,8 @@ def _collected(table: pl.DataFrame | pl.LazyFrame | Mapping[str, Any]) -> pl.Dat
 
 
 def _from_pandas(column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.name in _PLAIN_TYPES:
+        return pl.Series(column.to_numpy())
     if column.dtype.name == "category":
         values = _from_pandas(column.cat.categories.to_series())
         if values.dtype == pl.String:
@@ -102,4 +106,6 @@ def like(result: pl.DataFrame, source: object) -> Any:
     """A result with one row per row of `source`: in pandas, with its index, if that was."""
     if not is_pandas(source):
         return result
-    return result.to_pandas().set_axis(source.index)  # type: ignore[attr-defined]
+    table = result.to_pandas(use_threads=False)
+    table.index = source.index  # type: ignore[attr-defined]
+    return table

@@ -54,10 +54,16 @@ def find_header(records: Sequence[Sequence[str | None]], name: str) -> int:
     for index, positions in enumerate(filled):
         # A row-number column on the left often has no name.
         width = len(positions) + (bool(positions) and positions[0] == left + 1)
-        if width > 0.75 * full:
+        # Among few columns, one without a name is a large share. A title does not reach both ends.
+        has_a_gap = width == full - 1 > 1 and positions[-1] - left == width
+        if width > 0.75 * full or (has_a_gap and _are_words(records[index])):
             _refuse_numbers(records[index], name)
             return index
     raise AssertionError("the record that set `full` always qualifies")
+
+
+def _are_words(record: Sequence[str | None]) -> bool:
+    return not any(cell and cell.strip()[:1].isdigit() for cell in record)
 
 
 def _refuse_numbers(header: Sequence[str | None], name: str) -> None:

@@ -107,7 +107,7 @@ def _uniform_cells(workbook: "ExcelReader", sheet: str) -> _Cells | None:
     table = pl.DataFrame(batch.rename_columns([str(at) for at in range(len(names))]))
     # The reader makes up names for blank and repeated header cells.
     stems = (re.fullmatch(r"(.*)_\d+", name, re.DOTALL) for name in names)
-    if faults or not names or any(stem and stem[1] in {*names, "__UNNAMED_"} for stem in stems):
+    if faults or not names or {stem[1] for stem in stems if stem} & {*names, "__UNNAMED_"}:
         return None
     if not set(table.dtypes) <= {pl.Float64(), pl.String(), pl.Datetime("ms")}:
         return None
