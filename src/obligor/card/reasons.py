@@ -106,7 +106,7 @@ class ReasonRanks:
                 for place in lowest[:, rows]:
                     carried, place[:] = np.maximum(place, carried), np.minimum(place, carried)
 
-        parallel(insert_all, row_chunks(size), size)
+        parallel(insert_all, row_chunks(size), size, light=True)
         return lowest
 
     def of_one(self, cells: Sequence[int], count: int) -> tuple[str, ...]:

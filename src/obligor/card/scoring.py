@@ -131,6 +131,7 @@ def code_rows(
         lambda coder: coder.cells({name: read(name) for name in coder.axes}),
         card.coders,
         len(batch),
+        light=True,
     )
     lgd = read(card.lgd) if isinstance(card.lgd, str) else card.lgd
     assert not isinstance(lgd, Categories)
@@ -158,7 +159,7 @@ def score_coded(card: Compiled, coded: Coded, reasons: int = 0) -> pl.DataFrame:
     if reasons:
         texts = pl.Series([*card.reasons.texts, None], dtype=pl.String)
         lowest = card.reasons.lowest(coded.cells + coded.knockout_cells, reasons)
-        places = parallel(texts.gather, lowest, len(scored))
+        places = parallel(texts.gather, lowest, len(scored), light=True)
         added += [column.alias(f"reason_{n}") for n, column in enumerate(places, start=1)]
     if scored["score"].has_nulls():
         added = [column.set(scored["score"].is_null(), None) for column in added]
@@ -180,7 +181,7 @@ def scores_of(card: Compiled, cells: Sequence[Ints]) -> tuple[Ints, Floats, Floa
             total += packed.take(cell, mode="wrap")
         score[rows], exact[rows], pd[rows] = card.results(total)
 
-    parallel(add_up, row_chunks(size), size)
+    parallel(add_up, row_chunks(size), size, light=True)
     return score, exact, pd
 
 

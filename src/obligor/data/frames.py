@@ -46,7 +46,7 @@ def to_polars(table: Any, name: str, unread: Unread = read_all) -> pl.DataFrame:
         wanted = {
             label: table.iloc[:, at] for at, label in enumerate(names) if label not in skipped
         }
-        converted = parallel(_from_pandas, wanted.values(), len(table))
+        converted = parallel(_from_pandas, wanted.values(), len(table), light=True)
         return pl.DataFrame(dict(zip(wanted, converted, strict=True)))
     if hasattr(table, "column_names") and hasattr(table, "__arrow_c_stream__"):
         labels, columns = table.column_names, [pl.Series(each) for each in table.columns]

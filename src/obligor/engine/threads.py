@@ -14,13 +14,19 @@ Result = TypeVar("Result")
 
 # With fewer rows than this, threads spend longer waiting for the interpreter than they save.
 _WORTH_THREADS = 30_000
+_WORTH_THREADS_IF_LIGHT = 200_000
 
 
-def parallel(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """`work` on each item, in order, where each call handles about `rows` rows."""
+def parallel(
+    work: Callable[[Item], Result], items: Iterable[Item], rows: int, light: bool = False
+) -> list[Result]:
+    """`work` on each item, in order, where each call handles about `rows` rows.
+
+    Work is `light` if it only compares or looks up each row, and sorts or parses nothing.
+    """
     items = list(items)
     threads = min(pl.thread_pool_size(), len(items))
-    if rows < _WORTH_THREADS or threads < 2:
+    if rows < (_WORTH_THREADS_IF_LIGHT if light else _WORTH_THREADS) or threads < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
