@@ -27,3 +27,7 @@ def test_equal_to_the_oracles(rng, places):
 def test_bad_arguments(bad, risk, message):
     with pytest.raises(ObligorError, match=message):
         metrics.auc(bad, risk)
+
+
+def test_weighted_auc_where_half_the_rows_hold_no_good():
+    assert metrics.auc([1, 1, 1, 0], [3, 2, 1, 2], [1, 2, 5, 7]) == pytest.approx(2 / 8)

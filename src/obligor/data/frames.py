@@ -1,6 +1,7 @@
 """Take pandas, Polars and Arrow tables in, and give results back in the same kind."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,16 +39,13 @@ def is_pandas(table: object) -> bool:
 
 
 def to_polars(table: Any, name: str, unread: Unread = read_all) -> pl.DataFrame:
-    """The table in Polars, with tidy column names. It may lack those that are `unread`."""
+    """The table in Polars, with tidy column names, and without the columns that are `unread`."""
     if is_pandas(table):
-        names = _tidy_names(list(table.columns), name)
-        kinds = zip(names, table.dtypes, strict=True)
-        skipped = unread(Names(names, name), {n for n, each in kinds if each.kind not in "iufmM"})
-        wanted = {
-            label: table.iloc[:, at] for at, label in enumerate(names) if label not in skipped
-        }
-        converted = parallel(_from_pandas, wanted.values(), len(table), light=True)
-        return pl.DataFrame(dict(zip(wanted, converted, strict=True)))
+        texts = [each.kind not in "iufmM" for each in table.dtypes]
+        wanted = _wanted(list(table.columns), texts, name, unread)
+        given = (table.iloc[:, at] for at in wanted.values())
+        columns = parallel(_from_pandas, given, len(table), light=True)
+        return pl.DataFrame(dict(zip(wanted, columns, strict=True)))
     if hasattr(table, "column_names") and hasattr(table, "__arrow_c_stream__"):
         labels, columns = table.column_names, [pl.Series(each) for each in table.columns]
     elif isinstance(table, pl.DataFrame | pl.LazyFrame | Mapping):
@@ -57,13 +55,18 @@ def to_polars(table: Any, name: str, unread: Unread = read_all) -> pl.DataFrame:
         raise ObligorError(
             f"Expected a path or a pandas, Polars or Arrow table, not {type(table).__name__}."
         )
-    names = _tidy_names(labels, name)
-    return pl.DataFrame([column.alias(label) for column, label in zip(columns, names, strict=True)])
+    wanted = _wanted(labels, [is_text(each.dtype) for each in columns], name, unread)
+    return pl.DataFrame([columns[at].alias(label) for label, at in wanted.items()])
 
 
-def _tidy_names(labels: Sequence[object], name: str) -> list[str]:
+def _wanted(
+    labels: Sequence[object], texts: Sequence[bool], name: str, unread: Unread
+) -> dict[str, int]:
+    """The position of each column to read, under its tidy name."""
     limits.check_columns(name, len(labels))
-    return column_names(labels, name)
+    names = column_names(labels, name)
+    skipped = unread(Names(names, name), set(compress(names, texts)))
+    return {each: at for at, each in enumerate(names) if each not in skipped}
 
 
 def _collected(table: pl.DataFrame | pl.LazyFrame | Mapping[str, Any]) -> pl.DataFrame:

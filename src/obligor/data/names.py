@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from obligor.errors import ObligorError, quoted, suggestion
@@ -66,9 +67,13 @@ class Names:
     def __init__(self, names: Iterable[str], where: str) -> None:
         self._names = dict.fromkeys(names)
         self.where = where
-        self._by_key: dict[str, list[str]] = defaultdict(list)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
         for name in self._names:
-            self._by_key[name_key(name)].append(name)
+            found[name_key(name)].append(name)
+        return found
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

@@ -7,6 +7,7 @@ import numpy as np
 
 from obligor.arrays import Floats, Mask
 from obligor.data.loans import Outcomes
+from obligor.engine import parallel, row_chunks
 
 
 @dataclass(frozen=True)
@@ -147,19 +148,30 @@ class RiskCounts:
 
 def area_and_gap(risk: Floats, outcomes: Outcomes) -> tuple[float, float]:
     """AUC and KS alone. Both need the goods only at the risks of bads, which is far less work."""
-    bad, good, mass = outcomes.bad_rows, np.flatnonzero(~outcomes.bad), outcomes.mass
+    bad, mass = outcomes.bad_rows, outcomes.mass
     only_bads = Outcomes(outcomes.bad[bad], None if mass is None else mass[bad], None)
-    bads, goods, weight = RiskCounts.of(risk[bad], only_bads), risk.take(good), None
-    if mass is not None:
-        weight = np.zeros(len(goods) + 1)
-        mass.take(good).take(goods.argsort()).cumsum(out=weight[1:])
-    goods.sort()
-    first = goods.searchsorted(bads.risk)
-    last, tied = first.copy(), goods.take(first, mode="clip") == bads.risk
-    last[tied] = goods.searchsorted(bads.risk[tied], "right")
-    below, up_to = (
-        rank / len(goods) if weight is None else weight[rank] / weight[-1] for rank in (first, last)
-    )
+    bads = RiskCounts.of(risk[bad], only_bads)
+
+    def goods_at_bads(rows: slice) -> tuple[np.ndarray, np.ndarray, float]:
+        """The goods among these rows: below each bad's risk, up to it, and in all."""
+        good = np.flatnonzero(~outcomes.bad[rows])
+        goods = risk[rows].take(good)
+        if mass is not None:
+            weight = np.zeros(len(goods) + 1)
+            mass[rows].take(good.take(goods.argsort())).cumsum(out=weight[1:])
+        goods.sort()
+        first = goods.searchsorted(bads.risk)
+        last = first.copy()
+        tied = goods.take(first, mode="clip") == bads.risk if len(goods) else slice(0)
+        last[tied] = goods.searchsorted(bads.risk[tied], "right")
+        if mass is None:
+            return first, last, len(goods)
+        return weight[first], weight[last], weight[-1]
+
+    # Weights need a slow sort, which two cores can share.
+    halves = row_chunks(len(risk), len(risk) if mass is None else len(risk) // 2 + 1)
+    *sides, totals = zip(*parallel(goods_at_bads, halves, len(risk)), strict=True)
+    below, up_to = (sum(each) / sum(totals) for each in sides)
     steps = bads.bads / bads.total_bads
     gap = max((below - (bads.bads_up_to - steps)).max(), (bads.bads_up_to - up_to).max())
     return float((steps * (below + up_to)).sum()) / 2, float(gap)
