@@ -61,7 +61,7 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows": HEADER + "\n" + ",\n".join(ROWS) + ",\n",
     "formats": f'{HEADER}\n001,14/03/2020,"$41,000.50",10.65%,Café\n002,02/04/2020,(300),12%,OWN\n003,21/05/2020,NA,9.0 %,N/A\n',
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -232,7 +232,7 @@ def test_a_slice_from_beyond_two_gigabytes_of_pandas_text():
             "a,b\n1,x\n2,y\nabc,z\n",
             r"loans.csv, column 'a', row 3 \(line 4\): 'abc' is not a number",
         ),
-        (gzip.compress(CLEAN.encode())[:-20], r"damaged, cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], r"damaged, cut short"),
         (b"PK\x03\x04 not really", r"damaged, cut short"),
         (b"PAR1 not really PAR1", r"not a readable Parquet file"),
     ],
