@@ -17,7 +17,7 @@ _UNIT = rf" ?((?i:(?:day|week|month|mth|mo|year|yr|mile)s?|km|kg|sqm|sqft|kr|{_C
 _DIGITS = rf"(?:[A-Za-z]\.)?([.,]?[0-9](?:[0-9.,'’ ]*[0-9])?{_EXPONENT})"
 _LAST_UNIT = _UNIT + r"\)?-?$"
 _NEGATIVE = r"^[^0-9]*[-(]|-$"
-_INFINITY = r"^[-+]?(?i:inf|infinity)$"
+INFINITY = r"^[-+]?(?i:inf|infinity)$"
 _SPACING = " '’"
 
 
@@ -46,7 +46,7 @@ def normalised(cells: pl.Series) -> pl.Series:
 
 def fits(cells: pl.Series, mark: Mark) -> pl.Series:
     """Which normalised cells are numbers when `mark` is the decimal mark."""
-    return cells.str.contains(f"{_PATTERNS[mark]}|{_INFINITY}").fill_null(False)
+    return cells.str.contains(f"{_PATTERNS[mark]}|{INFINITY}").fill_null(False)
 
 
 def units(cells: pl.Series) -> pl.Series:

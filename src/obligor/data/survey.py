@@ -20,8 +20,8 @@ FEW = 12
 
 # Every number and date matches this. Most columns of words or codes do not, and are done sooner.
 _NUMBER_OR_DATE = (
-    r"^[^A-Za-z]*[0-9]|^[-+]?(?i:inf|infinity)$|^[-+( ]*[A-Z]{1,2}[^A-Za-z0-9_ -].*[0-9]"
-    rf"|^[-+( ]*{numbers.CURRENCY_WORD}"
+    r"^[^A-Za-z]*[0-9]|^[-+( ]*[A-Z]{1,2}[^A-Za-z0-9_ -].*[0-9]"
+    rf"|^[-+( ]*{numbers.CURRENCY_WORD}|{numbers.INFINITY}"
     r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
 )
 _SURELY_DECIMAL = re.compile(r"^-?0?\.[0-9]|\.([0-9]{1,2}|[0-9]{4,})$")

@@ -65,8 +65,9 @@ class Maturity:
         old = {span.last: sum(own) for span, own in zip(spans[:end], coverage, strict=False)}
         patchy = tuple(period for period, most in old.items() if 0 < most < _PATCHY * best)
         used = [span for span in spans[:end] if span.last not in patchy]
-        filled = not settings.booked and used and declines_marked_good(sum(used[1:], used[0]))
-        share, error = _coverage(sum(used[1:], used[0])) if used else (0.0, 0.0)
+        together = sum(used[1:], used[0]) if used else None
+        filled = not settings.booked and together and declines_marked_good(together)
+        share, error = _coverage(together) if together else (0.0, 0.0)
         # A payment history says itself which loans are settled.
         lacking = bool(used) and share + error < _COMPLETE and not settings.panel
         may_be_open = lacking and not _began_as_predicted(card, used)

@@ -165,12 +165,12 @@ class _History:
         figures = [cohort.figures(confidence) for cohort in cohorts]
         ranking = list(ranking_signals(cohorts, judge))
         found.signals += (ginis := [signal for signal, _ in ranking])
+        raised = under_one_cutoff(cohorts)[1:] if judge.segment == ALL else []
         found.notes += [
             f"From {run[0].span.first} the lowest scores are no longer lent to, which lowers a "
             "Gini. Later ones are not compared with earlier ones, and any fall before then is not "
             "carried over."
-            for run in under_one_cutoff(cohorts)[1:]
-            if judge.segment == ALL
+            for run in raised
         ]
         if predicts:
             found.signals += accuracy_signals(cohorts, figures, ginis, moved, judge)

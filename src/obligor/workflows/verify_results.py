@@ -37,34 +37,33 @@ def recomputed(folder: Path, manifest: dict[str, Any]) -> Iterator[Check]:
     measuring = Measuring.checked(study["evidence"], STUDY)
     tables = evidence_tables(scored, measuring)
     tables = with_label(tables, study["target"] if "panel" in study else None)
-    yield from _recomputed_tables(folder, tables, PREDICTIONS)
+    yield from _table_checks(folder, tables, PREDICTIONS)
     if manifest["command"] != "validate":
         yield from guarded(_card_checks(folder, scored, measuring), "card.json", "recomputed")
 
 
-def _recomputed_tables(
-    folder: Path, tables: Mapping[str, pl.DataFrame], source: str
+def _table_checks(
+    folder: Path, tables: Mapping[str, pl.DataFrame], source: str, kind: str = "recomputed"
 ) -> Iterator[Check]:
     for name, table in tables.items():
-        fault = table_fault(folder, name, table, name in _SCORE_ROWS_ONLY)
-        yield checked(f"tables/{name}.csv", "recomputed", fault and f"{fault} from {source}")
+        fault = table_fault(folder, name, table, kind == "recomputed" and name in _SCORE_ROWS_ONLY)
+        yield checked(f"tables/{name}.csv", kind, fault and f"{fault} from {source}")
 
 
 def _card_checks(folder: Path, scored: Scored, measuring: Measuring) -> Iterator[Check]:
     card = load(folder / "card.json")
-    yield from _recomputed_tables(folder, card_tables(card), "card.json")
-    scale, knots = card.scale, card.compiled.knots
+    yield from _table_checks(folder, card_tables(card), "card.json")
+    scale = card.scale
     assert scale is not None
     two_scores = two_score_tables(scored, scale.pdo, measuring.bands)
-    yield from _recomputed_tables(folder, two_scores, PREDICTIONS)
+    yield from _table_checks(folder, two_scores, PREDICTIONS)
     # A clipped score no longer shows its PD.
     low, high = scale.range or (-np.inf, np.inf)
     inside = pl.col("score_exact").is_between(low, high, closed="none")
 
     def differs(batch: Batch) -> int:
         exact, pd = batch.select("score_exact", "pd").filter(inside).to_numpy().T
-        implied = scale.pd(exact) if knots is None else np.interp(exact, *knots)
-        return int(not np.allclose(pd, implied, **CLOSE))
+        return int(not np.allclose(pd, card.compiled.pd(exact), **CLOSE))
 
     fault = "holds a PD that card.json does not give for its score"
     yield checked(PREDICTIONS, "recomputed", fault if scored.rows.fold(differs) else None)
@@ -72,19 +71,13 @@ def _card_checks(folder: Path, scored: Scored, measuring: Measuring) -> Iterator
 
 def recomputed_rules(folder: Path) -> Iterator[Check]:
     """The fair-lending tables that rest on the card alone."""
-    yield from _recomputed_tables(folder, rule_tables_of(folder), "card.json")
-
-
-def _refitted_tables(folder: Path, tables: Mapping[str, pl.DataFrame]) -> Iterator[Check]:
-    for name, table in tables.items():
-        fault = table_fault(folder, name, table)
-        yield checked(f"tables/{name}.csv", "refitted", fault and f"{fault} from a refit")
+    yield from _table_checks(folder, rule_tables_of(folder), "card.json")
 
 
 def refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Check]:
     """Every result, against a new run of the study."""
     if manifest["command"] == FAIRNESS:
-        yield from _refitted_tables(folder, tables_again(data, folder))
+        yield from _table_checks(folder, tables_again(data, folder), "a refit", "refitted")
         return
     results: Evidence
     if manifest["command"] == "validate":
@@ -103,4 +96,4 @@ def refitted(folder: Path, manifest: dict[str, Any], data: Path) -> Iterator[Che
         )
     fault = rows_fault(folder / PREDICTIONS, results.prediction_rows)
     yield checked(PREDICTIONS, "refitted", fault and f"{fault} from a refit")
-    yield from _refitted_tables(folder, results.tables)
+    yield from _table_checks(folder, results.tables, "a refit", "refitted")
